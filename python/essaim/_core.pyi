@@ -1,0 +1,180 @@
+"""The Rust core. Private: `essaim` holds the public interface."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, Self, final, overload
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from typing_extensions import disjoint_base
+
+_Floats = NDArray[np.float64]
+_Counts = NDArray[np.int64]
+
+__version__: str
+STATE_VERSION: int
+"""Names the layout of `Search.to_bytes`."""
+FAILED_BITS: int
+"""A compiled objective returns the NaN with these bits to have a point retried through Python."""
+
+def simd_level() -> str: ...
+
+@disjoint_base
+class Function:
+    """A benchmark function: the textbook form in any dimension, or one instance."""
+
+    def __new__(cls, name: str, dim: int | None = None, instance: int = 0) -> Self: ...
+    @overload
+    def __call__(self, x: Sequence[float]) -> float: ...
+    @overload
+    def __call__(self, x: ArrayLike) -> Any: ...
+    @property
+    def name(self) -> str: ...
+    @property
+    def dim(self) -> int | None: ...
+    @property
+    def instance(self) -> int: ...
+
+@final
+class Objective:
+    """What `Search.advance` evaluates. It yields no constraint values."""
+
+    @staticmethod
+    def pointwise(
+        fun: Callable[..., object], args: tuple[object, ...], convert: Callable[[object], float]
+    ) -> Objective:
+        """Call `fun(x, *args)`. A result that is not a float goes through `convert`."""
+
+    @staticmethod
+    def vectorized(
+        fun: Callable[..., object],
+        args: tuple[object, ...],
+        convert: Callable[[object, int, int], _Floats],
+    ) -> Objective:
+        """Call `fun(points, *args)`. All but float64 `(n,)` goes through `convert(it, n, d)`."""
+
+    @staticmethod
+    def builtin(function: Function, threads: int) -> Objective: ...
+    @staticmethod
+    def compiled(
+        address: int,
+        data: int,
+        keep_alive: object,
+        retry: Callable[[_Floats], float] | None,
+        threads: int,
+    ) -> Objective:
+        """Call `double f(int n, double *x, void *data)` without the GIL, on a copy of x."""
+
+@final
+class Search:
+    """One search. It checks ranges and combinations of options, and raises `ValueError`."""
+
+    def __new__(
+        cls,
+        lower: _Floats,
+        upper: _Floats,
+        *,
+        method: str,
+        seed: int,
+        variant: str = "adaptive",
+        x0: _Floats | None = None,
+        integrality: Sequence[bool] | None = None,
+        max_evals: int | None = None,
+        max_iter: int | None = None,
+        max_time: float | None = None,
+        target: float | None = None,
+        patience: int | None = None,
+        maximize: bool = False,
+        equality_tol: float = 1e-8,
+        population: int | None = None,
+        restarts: bool | None = None,
+        refine: bool | None = None,
+        updating: str = "deferred",
+        inertia: tuple[float, float] | None = None,
+        cognitive: float | None = None,
+        social: float | None = None,
+        topology: str | None = None,
+        limit: int | None = None,
+        temperature: tuple[float, float] | None = None,
+        step: float | None = None,
+        move: str | None = None,
+        plateau: int | None = None,
+    ) -> Self:
+        """`seed` is below 2**64, `x0` is `(k, d)`, and None stands for the default."""
+
+    def constrain(self, equalities: Sequence[bool]) -> None:
+        """Declare each c as `c == 0` (True) or `c <= 0`, before the first value is told."""
+
+    def ask(self) -> tuple[_Counts, _Floats]:
+        """The places in the present batch that still lack a value, and their `(n, d)` points."""
+
+    def tell(self, places: _Counts, values: _Floats) -> None:
+        """Take a row `[f, c...]` for each of any places. The last of a batch completes it."""
+
+    def advance(self, objective: Objective, seconds: float, one_iteration: bool) -> None:
+        """Search until done, for about `seconds`, or to the end of one iteration.
+
+        It may return or raise in mid-batch; the values so far are kept.
+        """
+
+    def check_time(self) -> None:
+        """End the search with the values told so far if `max_time` has passed."""
+
+    def halt(self) -> None:
+        """End the search at the request of the callback."""
+
+    def set_limits(
+        self,
+        *,
+        max_evals: int | None = None,
+        max_iter: int | None = None,
+        max_time: float | None = None,
+        target: float | None = None,
+        patience: int | None = None,
+    ) -> None:
+        """Replace the stopping rules; an ended search goes on if they allow it."""
+
+    def inherit(
+        self,
+        x: _Floats,
+        values: _Floats,
+        nfev: int,
+        nit: int,
+        seconds: float,
+        history: tuple[_Counts, _Floats],
+    ) -> None:
+        """Have a new search go on from a stored result; `values` is `[f, c...]` at `x`."""
+
+    def outcome(self) -> tuple[_Floats, _Floats, float, int, bool, str]:
+        """`x`, `[f, c...]` there, `maxcv`, `nfev`, `success`, `message`; mid-batch values count.
+
+        Before any value is known, `x` and f are NaN.
+        """
+
+    def history(self, start: int = 0) -> tuple[_Counts, _Floats]:
+        """The `nfev` and value of each new best, from entry `start` on."""
+
+    def population(self) -> _Floats: ...
+    def to_bytes(self) -> bytes: ...
+    @staticmethod
+    def from_bytes(state: bytes) -> Search: ...
+    @property
+    def done(self) -> bool: ...
+    @property
+    def nit(self) -> int: ...
+    @property
+    def seconds(self) -> float:
+        """Time spent, over all the sittings of a resumed search."""
+
+    @property
+    def share(self) -> float:
+        """The largest used share of `max_evals`, `max_iter` and `max_time`."""
+
+    @property
+    def equalities(self) -> list[bool]: ...
+    @property
+    def one_point_batches(self) -> bool:
+        """Whether the engine's batches are single points, which workers cannot share."""
+
+    @property
+    def history_thinnings(self) -> int:
+        """How often the history reached its cap and was thinned. Otherwise it only grows."""
