@@ -1,0 +1,132 @@
+"""Draw a family of step curves on a linear, logarithmic or root-scaled axis.
+
+Lines hold the levels themselves and the axis does the scaling, so ticks, the cursor and whatever
+the user adds all read in the profile's own units.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import FixedLocator, FuncFormatter, MaxNLocator, NullLocator
+from numpy.typing import NDArray
+
+from essaim.plot import style
+
+Floats = NDArray[np.float64]
+
+# Steps closer together than one part in this many of the axis are drawn as one.
+_RESOLUTION = 2000
+# matplotlib's logarithmic scales overflow near the ends of the floating-point range.
+_MOST_DECADES = 200
+
+
+@dataclass(frozen=True)
+class Curve:
+    """One solver's steps, with its height and the half-width of any band at given levels."""
+
+    name: str
+    steps: Floats
+    height: Callable[[Floats], Floats]
+    spread: Callable[[Floats], Floats] | None = None
+
+
+def precision_axis(ax: Axes, steps: Floats, r1: float, log: bool) -> None:
+    """Span the precisions 0 to 1, placed at their `r1`-th root or their logarithm."""
+    if log:
+        least = steps[steps > 0].min(initial=0.1)
+        decades = min(int(np.ceil(-np.log10(least))), _MOST_DECADES)
+        stride = -(-decades // 7)
+        decades = stride * -(-decades // stride)
+        # A linear stretch from 0 to the first tick shows the solvers whose gap is exactly zero.
+        ax.set_xscale("symlog", linthresh=10.0**-decades, linscale=0.9 * stride)
+        _set_ticks(ax, [0, *10.0 ** np.arange(-decades, 1, stride)])
+    elif r1 != 1:
+        ax.set_xscale("function", functions=(_odd_power(1 / r1), _odd_power(r1)))
+        _set_ticks(ax, _round_precisions(r1))
+    ax.set_xlim(0, 1)
+
+
+def cost_axis(ax: Axes, steps: Floats, start: float, log: bool) -> None:
+    """Span `start` to a little past the last step, so that every curve's final height shows."""
+    last = min(float(steps.max(initial=2 * start or 1)), 10.0**_MOST_DECADES)
+    if not log:
+        ax.set_xlim(start, last + 0.05 * (last - start))
+        return
+    first = start or max(float(steps.min(initial=last)) / 2, 10.0**-_MOST_DECADES)
+    ax.set_xscale("log", base=2 if last < 1000 * first else 10)
+    ax.set_xlim(first, last * (last / first) ** 0.05)
+    ax.xaxis.set_major_formatter(FuncFormatter(_tick_label))
+
+
+def share_axis(ax: Axes) -> None:
+    """Span the shares 0 to 1, with room for curves that run along either."""
+    ax.set_ylim(-0.02, 1.02)
+
+
+def variance_axis(ax: Axes) -> None:
+    """Start at zero, with ticks that carry their own exponent."""
+    ax.set_ylim(bottom=0)
+    ax.yaxis.set_major_locator(MaxNLocator(6))
+    ax.yaxis.set_major_formatter(FuncFormatter(_tick_label))
+
+
+def draw(ax: Axes, curves: Sequence[Curve]) -> None:
+    """Draw each curve from edge to edge of the axis, which is already scaled, and the legend."""
+    scale = ax.xaxis.get_transform()
+    edges = np.array(ax.get_xlim())
+    grid = scale.inverted().transform(np.linspace(*scale.transform(edges), _RESOLUTION + 1))
+    grid[[0, -1]] = edges
+    lines = []
+    for index, curve in enumerate(curves):
+        levels = _visible_levels(curve.steps, grid)
+        heights = curve.height(levels)
+        look = style.line_style(index)
+        # matplotlib puts markers on vertices only, so the line has some along its flat parts.
+        lines += ax.plot(levels, heights, drawstyle="steps-post", label=curve.name, **look)
+        if curve.spread is not None:
+            spread = curve.spread(levels)
+            ax.fill_between(
+                levels,
+                np.maximum(heights - spread, 0),
+                np.minimum(heights + spread, 1),
+                step="post",
+                color=look["color"],
+                alpha=style.BAND_OPACITY,
+                linewidth=0,
+            )
+    style.add_legend(ax, lines, [curve.name for curve in curves])
+
+
+def _visible_levels(steps: Floats, grid: Floats) -> Floats:
+    """The last step in each cell of the grid, and a sparse, even choice of the grid itself."""
+    passed = np.searchsorted(steps, grid, side="right")
+    last_in_cell = steps[passed[1:][np.diff(passed) > 0] - 1]
+    return np.union1d(last_in_cell, grid[:: _RESOLUTION // 100])
+
+
+def _odd_power(exponent: float) -> Callable[[Floats], Floats]:
+    return lambda x: np.sign(x) * np.abs(x) ** exponent
+
+
+def _round_precisions(r1: float) -> list[float]:
+    """Round precisions that fall about evenly along an axis of their `r1`-th roots."""
+    even = np.linspace(0, 1, 7)[1:-1] ** r1
+    digits = 0 if r1 > 1 else 1 - int(np.log10(r1))
+    rounded = [float(f"{level:.{digits}e}") for level in even]
+    return sorted({0, 1, *(10.0 ** round(np.log10(x)) if 0 < x < 1e-3 else x for x in rounded)})
+
+
+def _set_ticks(ax: Axes, levels: Sequence[float]) -> None:
+    ax.xaxis.set_major_locator(FixedLocator(levels))
+    ax.xaxis.set_minor_locator(NullLocator())
+    ax.xaxis.set_major_formatter(FuncFormatter(_tick_label))
+
+
+def _tick_label(level: float, _position: int) -> str:
+    if level == 0 or 1e-3 <= abs(level) < 1e5:
+        return f"{level:g}"
+    mantissa, exponent = f"{level:.3e}".split("e")
+    factor = "" if float(mantissa) == 1 else rf"{float(mantissa):g}{{\times}}"
+    return f"${factor}10^{{{int(exponent)}}}$"

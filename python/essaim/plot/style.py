@@ -1,0 +1,89 @@
+"""The look that all plots share, applied artist by artist so that no global setting changes.
+
+A curve differs from the others in colour, dashes and marker at once, so any one of the three can
+be lost: in print, to a colour-blind reader, or under another curve.
+"""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+# Okabe and Ito's palette without its yellow, then three of Paul Tol's "muted" colours.
+_COLOURS = (
+    "#0072B2", "#D55E00", "#009E73", "#000000", "#CC79A7",
+    "#E69F00", "#56B4E9", "#882255", "#999933", "#332288",
+)  # fmt: skip
+_DASHES = ("-", (0, (5, 1.5)), (0, (1, 1.2)), (0, (5, 1.2, 1, 1.2)), (0, (2.5, 2)))
+_MARKERS = ("o", "s", "^", "D", "v", "P", "<", "X", ">", "*")
+_MARKER_SPACING = 0.14  # a share of the axes' diagonal
+_FIGURE: dict[str, Any] = {"figsize": (7.2, 4.2), "layout": "constrained"}
+
+AS_TYPED: dict[str, Any] = {"parse_math": False, "usetex": False}
+"""Text properties for a user's words, which must not be read as mathematics or TeX."""
+COLOUR_MAP = "cividis"
+"""Ordered by lightness, and nearly the same to colour-blind readers."""
+BAND_OPACITY = 0.15
+
+
+def line_style(index: int) -> dict[str, Any]:
+    """Keywords for `Axes.plot` that set curve number `index` apart from a hundred others."""
+    lap, place = divmod(index, len(_COLOURS))
+    # Stagger the markers, so that curves which coincide show them in turn.
+    first_marker = _MARKER_SPACING * ((0.3 + 0.382 * index) % 1)
+    return {
+        "color": _COLOURS[place],
+        "linestyle": _DASHES[(place + 2 * lap) % len(_DASHES)],
+        "linewidth": 1.5,
+        "marker": _MARKERS[(place + lap) % len(_MARKERS)],
+        "markersize": 5.5,
+        "markerfacecolor": "white" if index % 2 else _COLOURS[place],
+        "markevery": (first_marker, _MARKER_SPACING),
+    }
+
+
+def axes_or_new(ax: Axes | None) -> Axes:
+    """`ax`, or those of a new pyplot figure, which `plt.show()` and notebooks display."""
+    if ax is not None:
+        return ax
+    from matplotlib import pyplot  # picks a backend, so only when it is needed
+
+    return pyplot.figure(**_FIGURE).add_subplot()
+
+
+def detached_axes() -> Axes:
+    """The axes of a new figure that pyplot does not know: for files, with nothing to close."""
+    return Figure(**_FIGURE).add_subplot()
+
+
+def label_axes(ax: Axes, x: str, y: str) -> None:
+    """Name both axes, as typed, and lay a faint grid under the data."""
+    ax.set_xlabel(x, **AS_TYPED)
+    ax.set_ylabel(y, **AS_TYPED)
+    ax.grid(color="0.9", linewidth=0.6)
+    ax.set_axisbelow(True)
+    ax.spines[["top", "right"]].set_visible(False)
+    ax.spines["left"].set_position(("outward", 4))  # or it would hide a step at the edge
+
+
+def add_legend(ax: Axes, handles: Sequence[Artist], names: Iterable[object]) -> None:
+    """Show `names` as typed: beside the axes if the figure will make room, else inside them."""
+    beside = ax.figure.get_constrained_layout()
+    place: dict[str, Any] = (
+        {"loc": "upper left", "bbox_to_anchor": (1.01, 1), "frameon": False}
+        if beside
+        else {"loc": "best"}
+    )
+    # matplotlib drops a label that starts with an underscore, so the names go in afterwards.
+    legend = ax.legend(
+        handles,
+        ["name"] * len(handles),
+        handlelength=3.2,
+        fontsize="small",
+        ncols=1 + (len(handles) - 1) // 18,
+        **place,
+    )
+    for text, name in zip(legend.get_texts(), names, strict=True):
+        text.set(text=str(name), **AS_TYPED)

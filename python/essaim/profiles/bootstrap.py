@@ -1,0 +1,78 @@
+"""Resample the test set without recomputing a profile.
+
+A resample only changes how often each problem counts. The order of a solver's thresholds stays,
+so its resampled curve is a running sum of those counts in that order.
+"""
+
+from collections.abc import Iterator
+from operator import index
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from essaim.profiles.curves import Counts
+from essaim.profiles.table import Floats
+
+MAX_DRAWS = 1_000_000_000
+"""The most problems times resamples."""
+# Work on this many numbers at a time, so that they stay in the processor's cache.
+_BLOCK = 1 << 16
+
+
+class Resamples:
+    """Draws of as many problems as there are, with replacement; `groups` maps rows to problems."""
+
+    def __init__(self, groups: Counts, resamples: int, seed: int | None) -> None:
+        rows_of = np.bincount(groups)
+        problems, resamples = len(rows_of), index(resamples)
+        if resamples < 2:
+            raise ValueError(f"resamples must be at least 2, not {resamples}")
+        if problems * resamples > MAX_DRAWS:
+            raise ValueError(
+                f"{resamples:,} resamples of {problems:,} problems are past the limit of "
+                f"{MAX_DRAWS:,} draws; ask for fewer resamples"
+            )
+        self._groups = groups
+        # The narrowest type that holds the rows of any resample: sums of it are the quickest.
+        dtype = np.min_scalar_type(problems * int(rows_of.max()))
+        self._counts = np.empty((problems, resamples), dtype)
+        self._rows = np.empty(resamples)
+        random = np.random.default_rng(seed)
+        width = max(_BLOCK // problems, 32)
+        for first in range(0, resamples, width):
+            block = np.empty((min(width, resamples - first), problems), dtype)
+            for place in range(len(block)):
+                counts = np.bincount(random.integers(problems, size=problems), minlength=problems)
+                block[place] = counts
+                self._rows[first + place] = counts @ rows_of
+            self._counts[:, first : first + width] = block.T
+
+    def means(self, scores: Floats) -> Floats:
+        """The mean over rows of `scores`, solvers by rows, in each resample."""
+        by_problem = np.stack([np.bincount(self._groups, row) for row in scores])
+        height = max(_BLOCK // len(self._rows), 1)
+        total = np.zeros((len(scores), len(self._rows)))
+        for first in range(0, len(self._counts), height):
+            block = slice(first, first + height)
+            total += by_problem[:, block] @ self._counts[block].astype(np.float64)
+        return total / self._rows
+
+    def shares(self, order: Counts, passed: Counts) -> Iterator[Floats]:
+        """The share of each resample that the first `passed` rows in `order` make up.
+
+        `passed` ascends. The answer, `(passed, resamples)`, comes a few rows at a time.
+        """
+        problems = self._groups[order]
+        bounds = np.concatenate([[0], passed])
+        ones = np.ones(bounds[-1], self._counts.dtype)
+        height = max(_BLOCK // len(self._rows), 1)
+        so_far = np.zeros(len(self._rows), self._counts.dtype)
+        for first in range(0, len(passed), height):
+            cuts = bounds[first : first + height + 1]
+            span = slice(cuts[0], cuts[-1])
+            shape = (len(cuts) - 1, len(self._counts))
+            gained = csr_array((ones[span], problems[span], cuts - cuts[0]), shape) @ self._counts
+            for row in gained:  # several times quicker than `cumsum` down the columns
+                row += so_far
+                so_far = row
+            yield gained / self._rows

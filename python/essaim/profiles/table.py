@@ -1,0 +1,120 @@
+"""Turn what a user passes to a profile into a checked matrix, problems by solvers."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+
+Floats = NDArray[np.float64]
+Values = ArrayLike | pd.DataFrame
+
+_MOST_ROWS_NAMED = 10
+
+
+@dataclass(frozen=True)
+class Table:
+    """`values` has one row for each solver, so that a solver's numbers lie together in memory."""
+
+    values: Floats
+    solvers: tuple[str, ...]
+    about: pd.DataFrame | None
+    """A DataFrame's index, with those of its columns that describe the problems."""
+
+    @classmethod
+    def of(cls, given: Values, what: str, solvers: Iterable[object] | None) -> "Table":
+        """Check `given`, problems by solvers; errors call it `what`."""
+        about = None
+        results = pd.DataFrame(given) if isinstance(given, dict) else given
+        if isinstance(results, pd.DataFrame):
+            if solvers is not None:
+                raise ValueError("solvers= names the columns of an array; a DataFrame has its own")
+            describes = _describes_problems(results.columns)
+            about, results = results.loc[:, describes], results.loc[:, ~describes]
+            solvers = results.columns
+        values = _floats(results, what)
+        if values.ndim != 2 or values.size == 0:
+            raise ValueError(
+                f"{what} must have a row for each problem and a column for each solver, "
+                f"and at least one of each; its shape is {values.shape}"
+            )
+        count = values.shape[1]
+        if solvers is None:
+            solvers = (f"solver {place + 1}" for place in range(count))
+        names = tuple(map(str, solvers))
+        if len(names) != count:
+            raise ValueError(f"solvers has {len(names)} names for {count} columns")
+        return cls(np.ascontiguousarray(values.T), names, about)
+
+    def column(self, name: str) -> "pd.Series[Any] | None":
+        """The column that describes the problems under this name, if there is one."""
+        return None if self.about is None else self.about.get(name)
+
+    def numbers(self, given: ArrayLike, what: str) -> Floats:
+        """One number for each problem, from as many or from one for all."""
+        numbers = _floats(self.aligned(given, what), what)
+        if numbers.ndim == 0:
+            return np.full(self.values.shape[1], numbers)
+        self.check_length(numbers.shape, what)
+        return numbers
+
+    def aligned(self, given: Any, what: str) -> Any:
+        """A Series in the order of the table's rows, if both are labelled; else `given` itself."""
+        if self.about is None or not isinstance(given, pd.Series):
+            return given
+        rows = self.about.index
+        if given.index.equals(rows):
+            return given
+        if given.index.is_unique and rows.isin(given.index).all():
+            return given.reindex(rows)
+        if any(labels.equals(pd.RangeIndex(len(labels))) for labels in (rows, given.index)):
+            return given
+        raise ValueError(f"the index of {what} does not match the problems of the table")
+
+    def check_length(self, shape: Sequence[int], what: str) -> None:
+        """Refuse anything but one entry for each problem."""
+        problems = self.values.shape[1]
+        if tuple(shape) != (problems,):
+            raise ValueError(
+                f"{what} must have one entry for each of the {problems} problems; "
+                f"its shape is {shape}"
+            )
+
+    def name_rows(self, chosen: NDArray[np.bool_]) -> str:
+        """The chosen rows for a message, by label or by position from 0."""
+        places = np.flatnonzero(chosen)
+        shown = places[:_MOST_ROWS_NAMED]
+        names: Any = shown
+        if self.about is not None:
+            problems = self.column("problem")
+            names = self.about.index[shown] if problems is None else problems.iloc[shown]
+        more = f" and {len(places) - len(shown)} more" if len(places) > len(shown) else ""
+        return f"row{'s' * (len(places) > 1)} {', '.join(map(str, names))}{more}"
+
+
+def positive(number: float, what: str) -> float:
+    """`number`, if it is finite and above zero."""
+    if not 0 < number < np.inf:
+        raise ValueError(f"{what} must be a finite number above zero, not {number!r}")
+    return float(number)
+
+
+def _describes_problems(columns: "pd.Index[Any]") -> NDArray[np.bool_]:
+    """Which columns are `problem`, `f0` or `n`. After a solver's column, `n` is another solver."""
+    leading = np.logical_and.accumulate(columns.isin(["problem", "f0", "n"]))
+    return np.asarray(leading | columns.isin(["problem", "f0"]))
+
+
+def _floats(given: Any, what: str) -> Floats:
+    try:
+        if isinstance(given, pd.DataFrame | pd.Series):
+            return given.to_numpy(dtype=np.float64, na_value=np.nan)
+        if np.ma.isMaskedArray(given):
+            return np.asarray(given.astype(np.float64).filled(np.nan))
+        return np.asarray(given, dtype=np.float64)
+    except (TypeError, ValueError) as error:
+        raise ValueError(
+            f"{what} must hold only numbers, with NaN for a failure: {error}"
+        ) from None
