@@ -10,16 +10,14 @@ from dataclasses import dataclass
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import FixedLocator, FuncFormatter, MaxNLocator, NullLocator
-from numpy.typing import NDArray
 
+from essaim.arrays import Floats
 from essaim.plot import style
-
-Floats = NDArray[np.float64]
 
 # Steps closer together than one part in this many of the axis are drawn as one.
 _RESOLUTION = 2000
 # matplotlib's logarithmic scales overflow near the ends of the floating-point range.
-_MOST_DECADES = 200
+_MOST_DECADES = 150
 
 
 @dataclass(frozen=True)
@@ -76,7 +74,8 @@ def draw(ax: Axes, curves: Sequence[Curve]) -> None:
     """Draw each curve from edge to edge of the axis, which is already scaled, and the legend."""
     scale = ax.xaxis.get_transform()
     edges = np.array(ax.get_xlim())
-    grid = scale.inverted().transform(np.linspace(*scale.transform(edges), _RESOLUTION + 1))
+    left, right = scale.transform(edges)
+    grid = scale.inverted().transform(np.linspace(left, right, _RESOLUTION + 1))
     grid[[0, -1]] = edges
     lines = []
     for index, curve in enumerate(curves):

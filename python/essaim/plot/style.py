@@ -19,6 +19,8 @@ _COLOURS = (
 _DASHES = ("-", (0, (5, 1.5)), (0, (1, 1.2)), (0, (5, 1.2, 1, 1.2)), (0, (2.5, 2)))
 _MARKERS = ("o", "s", "^", "D", "v", "P", "<", "X", ">", "*")
 _MARKER_SPACING = 0.14  # a share of the axes' diagonal
+_LEGEND_ROWS = 18
+_PAGE_WIDTH, _HANDLE_WIDTH = 90, 9  # in characters of a legend
 _FIGURE: dict[str, Any] = {"figsize": (7.2, 4.2), "layout": "constrained"}
 
 AS_TYPED: dict[str, Any] = {"parse_math": False, "usetex": False}
@@ -69,21 +71,18 @@ def label_axes(ax: Axes, x: str, y: str) -> None:
 
 
 def add_legend(ax: Axes, handles: Sequence[Artist], names: Iterable[object]) -> None:
-    """Show `names` as typed: beside the axes if the figure will make room, else inside them."""
-    beside = ax.figure.get_constrained_layout()
-    place: dict[str, Any] = (
-        {"loc": "upper left", "bbox_to_anchor": (1.01, 1), "frameon": False}
-        if beside
-        else {"loc": "best"}
-    )
+    """Show `names` as typed: outside the axes if the figure will make room, else inside them."""
+    names = list(map(str, names))
+    columns = 1 + (len(names) - 1) // _LEGEND_ROWS
+    longest = max(map(len, names), default=0)
+    place: dict[str, Any] = {"loc": "best", "ncols": columns}
+    if ax.figure.get_constrained_layout():
+        place |= {"loc": "upper left", "bbox_to_anchor": (1.01, 1), "frameon": False}
+        if columns * (longest + _HANDLE_WIDTH) > _PAGE_WIDTH / 2:  # too wide to stand beside
+            columns = max(_PAGE_WIDTH // (longest + _HANDLE_WIDTH), 1)
+            place |= {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "ncols": columns}
+            place["borderaxespad"] = 4.5  # clear of the ticks and the label
     # matplotlib drops a label that starts with an underscore, so the names go in afterwards.
-    legend = ax.legend(
-        handles,
-        ["name"] * len(handles),
-        handlelength=3.2,
-        fontsize="small",
-        ncols=1 + (len(handles) - 1) // 18,
-        **place,
-    )
+    legend = ax.legend(handles, ["name"] * len(names), handlelength=3.2, fontsize="small", **place)
     for text, name in zip(legend.get_texts(), names, strict=True):
-        text.set(text=str(name), **AS_TYPED)
+        text.set(text=name, **AS_TYPED)

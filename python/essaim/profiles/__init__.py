@@ -7,6 +7,7 @@ require_analysis("pandas", "scipy")
 from essaim.profiles.costs import CostProfile, data, performance  # noqa: E402
 from essaim.profiles.curves import StepCurves  # noqa: E402
 from essaim.profiles.gaps import QualityProfile, TestSetProfile, quality  # noqa: E402
+from essaim.readers.tables import read_table  # noqa: E402
 
 __all__ = [
     "CostProfile",
@@ -16,4 +17,5 @@ __all__ = [
     "data",
     "performance",
     "quality",
+    "read_table",
 ]

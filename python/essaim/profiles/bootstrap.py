@@ -10,13 +10,14 @@ from operator import index
 import numpy as np
 from scipy.sparse import csr_array
 
-from essaim.profiles.curves import Counts
-from essaim.profiles.table import Floats
+from essaim.arrays import Counts, Floats
 
 MAX_DRAWS = 1_000_000_000
 """The most problems times resamples."""
 # Work on this many numbers at a time, so that they stay in the processor's cache.
 _BLOCK = 1 << 16
+# Draw this many resamples at a time: their counts of one problem fill a cache line.
+_WIDTH = 32
 
 
 class Resamples:
@@ -36,16 +37,16 @@ class Resamples:
         # The narrowest type that holds the rows of any resample: sums of it are the quickest.
         dtype = np.min_scalar_type(problems * int(rows_of.max()))
         self._counts = np.empty((problems, resamples), dtype)
-        self._rows = np.empty(resamples)
-        random = np.random.default_rng(seed)
-        width = max(_BLOCK // problems, 32)
-        for first in range(0, resamples, width):
-            block = np.empty((min(width, resamples - first), problems), dtype)
-            for place in range(len(block)):
-                counts = np.bincount(random.integers(problems, size=problems), minlength=problems)
-                block[place] = counts
-                self._rows[first + place] = counts @ rows_of
-            self._counts[:, first : first + width] = block.T
+        self._rows = np.full(resamples, float(len(groups)))
+        unequal = rows_of.min() < rows_of.max()
+        stream = np.random.SFC64(seed)
+        for first in range(0, resamples, _WIDTH):
+            block = np.empty((min(_WIDTH, resamples - first), problems), dtype)
+            for counts in block:
+                counts[:] = np.bincount(_draw(stream, problems), minlength=problems)
+            self._counts[:, first : first + _WIDTH] = block.T
+            if unequal:
+                self._rows[first : first + _WIDTH] = block @ rows_of
 
     def means(self, scores: Floats) -> Floats:
         """The mean over rows of `scores`, solvers by rows, in each resample."""
@@ -55,7 +56,7 @@ class Resamples:
         for first in range(0, len(self._counts), height):
             block = slice(first, first + height)
             total += by_problem[:, block] @ self._counts[block].astype(np.float64)
-        return total / self._rows
+        return np.asarray(total / self._rows)
 
     def shares(self, order: Counts, passed: Counts) -> Iterator[Floats]:
         """The share of each resample that the first `passed` rows in `order` make up.
@@ -76,3 +77,14 @@ class Resamples:
                 row += so_far
                 so_far = row
             yield gained / self._rows
+
+
+def _draw(stream: np.random.BitGenerator, count: int) -> Counts:
+    """`count` whole numbers below `count`, in half the time of `Generator.integers`.
+
+    Scaling 32 random bits with no rejection step is uneven by at most `count` parts in 2 ** 32.
+    """
+    draws = stream.random_raw((count + 1) // 2).view(np.uint32)[:count].astype(np.int64)
+    draws *= count
+    draws >>= 32
+    return draws

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import ArrayLike
 
+from essaim.arrays import Floats
 from essaim.profiles.curves import StepCurves
-from essaim.profiles.table import Floats, Table, Values, positive
+from essaim.profiles.table import Table, Values, positive
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -87,10 +88,10 @@ def data(
 
 def _checked_costs(table: Table, floor: float | None) -> Floats:
     """The costs, all above zero, with infinity for a failure."""
-    costs = np.where(np.isfinite(table.values), table.values, np.inf)
+    costs = np.where(np.isnan(table.values), np.inf, table.values)
     if floor is not None:
         return np.maximum(costs, positive(floor, "floor"))
-    free = (costs <= 0).any(axis=0)
+    free = costs.min(axis=0) <= 0
     if free.any():
         raise ValueError(
             f"a cost is zero or negative in {table.name_rows(free)}; pass floor= with the least "

@@ -10,14 +10,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from essaim.profiles.table import Floats
+from essaim.arrays import Counts, Floats
 
 if TYPE_CHECKING:
     from essaim.plot.steps import Curve
-
-Counts = NDArray[np.intp]
 
 
 class StepCurves:
@@ -61,7 +59,7 @@ class StepCurves:
 
     def _height(self, solver: int, passed: Counts) -> Floats:
         """The solver's height once it has passed so many thresholds."""
-        return passed / self._rows
+        return np.asarray(passed / self._rows)
 
     def _at(self, solver: int, levels: Floats) -> Floats:
         return self._height(solver, np.searchsorted(self._steps[solver], levels, side="right"))

@@ -13,8 +13,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from essaim.profiles.curves import Counts, StepCurves
-from essaim.profiles.table import Floats, Table, Values, positive
+from essaim.arrays import Counts, Floats
+from essaim.profiles.curves import StepCurves
+from essaim.profiles.table import Table, Values, positive
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -28,12 +29,16 @@ _BAND_DEVIATIONS = 1.96
 
 
 class QualityProfile(StepCurves):
-    """The share of problems that each solver solves to a precision tau, from 0 to 1."""
+    """The share of problems that each solver solves to a precision tau, from 0 to 1.
+
+    `problems` is their number, with the rows of a group counted as one.
+    """
 
     def __init__(self, gaps: Floats, solvers: tuple[str, ...], groups: Counts) -> None:
         super().__init__(gaps, solvers, "tau", start=0)
         self._gaps = gaps
         self._groups = groups
+        self.problems = int(groups.max()) + 1
 
     def area(self, r1: float = 1, r2: float = 1) -> Floats:
         """Each solver's exact integral of Q(t ** r1) ** r2 over t from 0 to 1; 1 is the best.
@@ -46,7 +51,7 @@ class QualityProfile(StepCurves):
         """
         root = 1 / positive(r1, "r1")
         rises = np.diff((np.arange(self._rows + 1) / self._rows) ** positive(r2, "r2"))
-        return np.array([np.sum((1 - gaps**root) * rises[: len(gaps)]) for gaps in self._steps])
+        return np.array([(1 - gaps**root) @ rises[: len(gaps)] for gaps in self._steps])
 
     def test_set_profile(
         self, resamples: int = 1000, seed: int | None = 0, *, r2: float = 1
@@ -176,13 +181,13 @@ def quality(
     """The share of problems on which each solver ends within tau of the gap from start to best.
 
     `values` holds each solver's least value, problems by solvers; one that is not finite is a
-    failure. `f0` is the value at each problem's start point, by default the table's column `f0`.
-    A `strong` profile puts the worst solver's value in its place. `reference` holds known optima;
-    where it is None or NaN, the best value of any solver stands in.
+    failure. `f0` is the value at each problem's start point; a `strong` profile puts the worst
+    solver's value in its place. `reference` holds known optima; without it, or where it is NaN,
+    the best value of any solver stands in. Both default to the table's columns of those names.
 
     `groups` labels each row with its problem, where a problem has several rows, such as one for
-    each seed. They then share their best value, and are resampled together. `solvers` names the
-    columns of an array.
+    each seed. They then share their best value, and are resampled together. A table indexed by
+    `problem` and `seed` is grouped so by default. `solvers` names the columns of an array.
 
     >>> from essaim import profiles
     >>> q = profiles.quality({"a": [0.0, 5.0], "b": [0.001, 1.0]}, f0=[10, 9])
@@ -191,18 +196,19 @@ def quality(
     """
     table = Table.of(values, "values", solvers)
     problems = _problem_numbers(table, groups)
-    found = np.where(np.isfinite(table.values), table.values, np.nan)
+    found = table.values
+    np.copyto(found, np.nan, where=np.isinf(found))
     best = _references(table, found, problems, reference)
     start = np.fmax.reduce(found, axis=0) if strong else _start_values(table, f0, best)
-    return QualityProfile(_gap_ratios(found, start, best), table.solvers, problems)
+    return QualityProfile(_into_gap_ratios(found, start, best), table.solvers, problems)
 
 
 def _problem_numbers(table: Table, groups: Any) -> Counts:
     if groups is None:
-        return np.arange(table.values.shape[1])
+        return table.problem_numbers()
     labels = pd.Index(table.aligned(groups, "groups"))
     table.check_length(labels.shape, "groups")
-    return labels.factorize(use_na_sentinel=False)[0]
+    return np.asarray(labels.factorize(use_na_sentinel=False)[0])
 
 
 def _references(
@@ -211,9 +217,10 @@ def _references(
     least = np.full(len(problems), np.nan)
     with np.errstate(invalid="ignore"):
         np.fmin.at(least, problems, np.fmin.reduce(found, axis=0))
-    if reference is None:
+    given = table.column("reference") if reference is None else reference
+    if given is None:
         return least[problems]
-    known = table.numbers(reference, "reference")
+    known = table.numbers(given, "reference")
     if np.isinf(known).any():
         raise ValueError(
             f"reference is infinite in {table.name_rows(np.isinf(known))}; "
@@ -239,15 +246,19 @@ def _start_values(table: Table, f0: ArrayLike | None, best: Floats) -> Floats:
     return start
 
 
-def _gap_ratios(found: Floats, start: Floats, best: Floats) -> Floats:
-    """(found - best) / (start - best) within [0, 1], or infinity where no credit is due."""
+def _into_gap_ratios(found: Floats, start: Floats, best: Floats) -> Floats:
+    """Overwrite `found` with (found - best) / (start - best), or infinity if no credit is due."""
+    failed, above_best = ~(found <= start), found > best
     with np.errstate(all="ignore"):
         scale = np.where(np.isinf(start - best), 0.5, 1.0)  # halves cannot overflow
-        ratios = (found * scale - best * scale) / (start * scale - best * scale)
-    # A gap that underflows is still not zero.
-    np.maximum(ratios, np.finfo(np.float64).smallest_subnormal, out=ratios)
-    ratios = np.where(found <= best, 0.0, ratios)
-    return np.where(found <= start, ratios, np.inf)
+        found *= scale
+        found -= best * scale
+        found /= np.abs(start * scale - best * scale)
+    # Raise negative gaps and 0 / 0 to zero, and keep a gap that underflowed above it.
+    np.fmax(found, 0.0, out=found)
+    found[above_best & (found == 0)] = np.finfo(np.float64).smallest_subnormal
+    found[failed] = np.inf
+    return found
 
 
 def _area_above(places: Floats, draws: "Resamples", r2: float) -> Floats:

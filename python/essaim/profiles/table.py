@@ -8,7 +8,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-Floats = NDArray[np.float64]
+from essaim.arrays import Counts, Floats
+from essaim.readers.layouts import FACTS
+
 Values = ArrayLike | pd.DataFrame
 
 _MOST_ROWS_NAMED = 10
@@ -16,7 +18,7 @@ _MOST_ROWS_NAMED = 10
 
 @dataclass(frozen=True)
 class Table:
-    """`values` has one row for each solver, so that a solver's numbers lie together in memory."""
+    """`values` is a copy with a row for each solver, whose numbers so lie together in memory."""
 
     values: Floats
     solvers: tuple[str, ...]
@@ -46,11 +48,18 @@ class Table:
         names = tuple(map(str, solvers))
         if len(names) != count:
             raise ValueError(f"solvers has {len(names)} names for {count} columns")
-        return cls(np.ascontiguousarray(values.T), names, about)
+        return cls(values.T.copy(), names, about)
 
     def column(self, name: str) -> "pd.Series[Any] | None":
         """The column that describes the problems under this name, if there is one."""
         return None if self.about is None else self.about.get(name)
+
+    def problem_numbers(self) -> Counts:
+        """Number the problems from 0: a row each, unless the index has `problem` and `seed`."""
+        if self.about is None or not {"problem", "seed"} <= set(self.about.index.names):
+            return np.arange(self.values.shape[1])
+        keys = ["problem", "n"] if "n" in self.about else ["problem"]
+        return np.asarray(self.about.groupby(keys, sort=False, dropna=False).ngroup())
 
     def numbers(self, given: ArrayLike, what: str) -> Floats:
         """One number for each problem, from as many or from one for all."""
@@ -102,8 +111,8 @@ def positive(number: float, what: str) -> float:
 
 
 def _describes_problems(columns: "pd.Index[Any]") -> NDArray[np.bool_]:
-    """Which columns are `problem`, `f0` or `n`. After a solver's column, `n` is another solver."""
-    leading = np.logical_and.accumulate(columns.isin(["problem", "f0", "n"]))
+    """`problem` and `f0` always do. After a solver's column, `n` or `reference` is another."""
+    leading = np.logical_and.accumulate(columns.isin(["problem", *FACTS]))
     return np.asarray(leading | columns.isin(["problem", "f0"]))
 
 
@@ -112,7 +121,7 @@ def _floats(given: Any, what: str) -> Floats:
         if isinstance(given, pd.DataFrame | pd.Series):
             return given.to_numpy(dtype=np.float64, na_value=np.nan)
         if np.ma.isMaskedArray(given):
-            return np.asarray(given.astype(np.float64).filled(np.nan))
+            return np.asarray(np.ma.filled(given.astype(np.float64), np.nan))
         return np.asarray(given, dtype=np.float64)
     except (TypeError, ValueError) as error:
         raise ValueError(
