@@ -47,6 +47,12 @@ def test_repeating_a_problem_as_seeds_adds_no_certainty():
     assert_array_equal(seeds.win_probability(), uniform(20).win_probability())
 
 
+def test_more_rows_than_sixteen_bits_can_count():
+    q = uniform(140_000, groups=np.arange(140_000) % 50)
+    assert q.test_set_profile(20)(1).tolist() == [0, 0, 0]
+    assert_allclose(q.test_set_profile(500)(0.5), 0.25 / 140_000, rtol=0.6)
+
+
 def test_a_seed_fixes_the_resamples():
     q = uniform(30)
     assert_array_equal(q.test_set_profile(seed=3)(0.5), q.test_set_profile(seed=3)(0.5))

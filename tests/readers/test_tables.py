@@ -149,6 +149,7 @@ def test_a_column_of_optima_is_the_reference(read):
         ("", "no table"),
         ("a,b\n", "no rows"),
         ("1,2\n3,4\n", "no header"),
+        (",a,b\np,slow,crash\nq,1,2\n", "row 2, column 'a'"),
         ("a,a\n1,2\n", "2 columns are named 'a'"),
         ("a,,b\n1,2,3\n", "no name"),
         ("problem,f0\np,1\n", "no column of results"),

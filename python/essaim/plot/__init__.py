@@ -3,3 +3,8 @@
 from essaim._extra import require_analysis
 
 require_analysis("matplotlib")
+
+from essaim.plot.animation import Animation, animate  # noqa: E402
+from essaim.plot.landscapes import landscape  # noqa: E402
+
+__all__ = ["Animation", "animate", "landscape"]

@@ -39,10 +39,10 @@ def precision_axis(ax: Axes, steps: Floats, r1: float, log: bool) -> None:
         decades = stride * -(-decades // stride)
         # A linear stretch from 0 to the first tick shows the solvers whose gap is exactly zero.
         ax.set_xscale("symlog", linthresh=10.0**-decades, linscale=0.9 * stride)
-        _set_ticks(ax, [0, *10.0 ** np.arange(-decades, 1, stride)])
+        _set_ticks(ax, [0, *10.0 ** np.arange(-decades, 1, stride)], _power_label)
     elif r1 != 1:
         ax.set_xscale("function", functions=(_odd_power(1 / r1), _odd_power(r1)))
-        _set_ticks(ax, _round_precisions(r1))
+        _set_ticks(ax, _round_precisions(r1), _tick_label)
     ax.set_xlim(0, 1)
 
 
@@ -117,14 +117,18 @@ def _round_precisions(r1: float) -> list[float]:
     return sorted({0, 1, *(10.0 ** round(np.log10(x)) if 0 < x < 1e-3 else x for x in rounded)})
 
 
-def _set_ticks(ax: Axes, levels: Sequence[float]) -> None:
+def _set_ticks(ax: Axes, levels: Sequence[float], label: Callable[[float, int], str]) -> None:
     ax.xaxis.set_major_locator(FixedLocator(levels))
     ax.xaxis.set_minor_locator(NullLocator())
-    ax.xaxis.set_major_formatter(FuncFormatter(_tick_label))
+    ax.xaxis.set_major_formatter(FuncFormatter(label))
 
 
-def _tick_label(level: float, _position: int) -> str:
-    if level == 0 or 1e-3 <= abs(level) < 1e5:
+def _tick_label(level: float, position: int) -> str:
+    return f"{level:g}" if 1e-3 <= abs(level) < 1e5 else _power_label(level, position)
+
+
+def _power_label(level: float, _position: int) -> str:
+    if level in (0, 1):
         return f"{level:g}"
     mantissa, exponent = f"{level:.3e}".split("e")
     factor = "" if float(mantissa) == 1 else rf"{float(mantissa):g}{{\times}}"

@@ -72,9 +72,9 @@ def label_axes(ax: Axes, x: str, y: str) -> None:
 
 def add_legend(ax: Axes, handles: Sequence[Artist], names: Iterable[object]) -> None:
     """Show `names` as typed: outside the axes if the figure will make room, else inside them."""
-    names = list(map(str, names))
-    columns = 1 + (len(names) - 1) // _LEGEND_ROWS
-    longest = max(map(len, names), default=0)
+    texts = list(map(str, names))
+    columns = 1 + (len(texts) - 1) // _LEGEND_ROWS
+    longest = max(map(len, texts), default=0)
     place: dict[str, Any] = {"loc": "best", "ncols": columns}
     if ax.figure.get_constrained_layout():
         place |= {"loc": "upper left", "bbox_to_anchor": (1.01, 1), "frameon": False}
@@ -83,6 +83,6 @@ def add_legend(ax: Axes, handles: Sequence[Artist], names: Iterable[object]) -> 
             place |= {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "ncols": columns}
             place["borderaxespad"] = 4.5  # clear of the ticks and the label
     # matplotlib drops a label that starts with an underscore, so the names go in afterwards.
-    legend = ax.legend(handles, ["name"] * len(names), handlelength=3.2, fontsize="small", **place)
-    for text, name in zip(legend.get_texts(), names, strict=True):
-        text.set(text=name, **AS_TYPED)
+    legend = ax.legend(handles, ["name"] * len(texts), handlelength=3.2, fontsize="small", **place)
+    for label, text in zip(legend.get_texts(), texts, strict=True):
+        label.set(text=text, **AS_TYPED)

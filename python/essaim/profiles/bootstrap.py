@@ -34,19 +34,19 @@ class Resamples:
                 f"{MAX_DRAWS:,} draws; ask for fewer resamples"
             )
         self._groups = groups
-        # The narrowest type that holds the rows of any resample: sums of it are the quickest.
-        dtype = np.min_scalar_type(problems * int(rows_of.max()))
-        self._counts = np.empty((problems, resamples), dtype)
+        self._counts = np.empty((problems, resamples), np.uint16)
         self._rows = np.full(resamples, float(len(groups)))
         unequal = rows_of.min() < rows_of.max()
         stream = np.random.SFC64(seed)
         for first in range(0, resamples, _WIDTH):
-            block = np.empty((min(_WIDTH, resamples - first), problems), dtype)
+            block = np.empty((min(_WIDTH, resamples - first), problems), np.uint16)
             for counts in block:
                 counts[:] = np.bincount(_draw(stream, problems), minlength=problems)
             self._counts[:, first : first + _WIDTH] = block.T
             if unequal:
                 self._rows[first : first + _WIDTH] = block @ rows_of
+        # Sums are quickest in 16 bits, which cannot overflow on this many rows.
+        self._stride = np.iinfo(np.uint16).max // int(self._counts.max())
 
     def means(self, scores: Floats) -> Floats:
         """The mean over rows of `scores`, solvers by rows, in each resample."""
@@ -64,19 +64,22 @@ class Resamples:
         `passed` ascends. The answer, `(passed, resamples)`, comes a few rows at a time.
         """
         problems = self._groups[order]
-        bounds = np.concatenate([[0], passed])
-        ones = np.ones(bounds[-1], self._counts.dtype)
+        ends = np.union1d(passed, np.arange(0, passed.max(initial=0), self._stride))
+        wanted = np.isin(ends, passed)
+        bounds = np.concatenate([[0], ends])
+        ones = np.ones(bounds[-1], np.uint16)
         height = max(_BLOCK // len(self._rows), 1)
-        so_far = np.zeros(len(self._rows), self._counts.dtype)
-        for first in range(0, len(passed), height):
+        so_far = np.zeros(len(self._rows), np.min_scalar_type(int(self._rows.max())))
+        for first in range(0, len(ends), height):
             cuts = bounds[first : first + height + 1]
             span = slice(cuts[0], cuts[-1])
             shape = (len(cuts) - 1, len(self._counts))
-            gained = csr_array((ones[span], problems[span], cuts - cuts[0]), shape) @ self._counts
-            for row in gained:  # several times quicker than `cumsum` down the columns
+            between = csr_array((ones[span], problems[span], cuts - cuts[0]), shape)
+            totals = (between @ self._counts).astype(so_far.dtype, copy=False)
+            for row in totals:  # several times quicker than `cumsum` down the columns
                 row += so_far
                 so_far = row
-            yield gained / self._rows
+            yield totals[wanted[first : first + height]] / self._rows
 
 
 def _draw(stream: np.random.BitGenerator, count: int) -> Counts:

@@ -40,8 +40,10 @@ class StepCurves:
         levels = np.asarray(level, dtype=np.float64)
         if np.isnan(levels).any():
             raise ValueError(f"{self._level} must be a number, not NaN")
-        heights = [self._at(solver, levels.ravel()) for solver in range(len(self.solvers))]
-        return np.stack(heights, axis=-1).reshape(*levels.shape, len(self.solvers))
+        heights = np.empty((len(self.solvers), levels.size))
+        for solver, row in enumerate(heights):
+            row[:] = self._at(solver, levels.ravel())
+        return heights.T.reshape(*levels.shape, len(self.solvers))
 
     def to_frame(self) -> pd.DataFrame:
         """The exact curves: a row for each level at which any steps, which holds until the next.
@@ -52,7 +54,7 @@ class StepCurves:
         """
         levels = np.union1d(self._all_steps(), [self._start])
         index = pd.Index(levels, name=self._level)
-        return pd.DataFrame(self(levels), index=index, columns=list(self.solvers))
+        return pd.DataFrame(self(levels), index=index, columns=list(self.solvers), copy=False)
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} of {', '.join(self.solvers)} on {self._rows} problems>"

@@ -153,8 +153,9 @@ def _header_place(rows: list[list[str]]) -> int:
             if _extent(cells) >= usual:
                 break
         elif _extent(cells) > 1:
-            fits = _extent(cells) >= usual
-            scores[place] = (known * fits * (not (has_values and scores)), sum(map(bool, cells)))
+            trusted = _extent(cells) >= usual and not (has_values and scores)
+            # The first cell of a header is often blank, above the problems' names.
+            scores[place] = (known if trusted else 0, sum(map(bool, cells[1:])))
     if not scores:
         raise _NoTableError("found no header: a row above the numbers must name the columns")
     return max(scores, key=scores.__getitem__)

@@ -46,7 +46,7 @@ def read_logs(path: Paths) -> Study:
     return Study(runs, {"Read from": source, "Note": _CAVEAT})
 
 
-def find_indexes(path: Path) -> list[Path]:
+def _find_indexes(path: Path) -> list[Path]:
     """`path` if it is the index of a log, or else all the indexes under it."""
     if path.is_dir():
         return sorted([*path.rglob(ioh.INDEX_FILES), *path.rglob(coco.INDEX_FILES)])
@@ -55,7 +55,7 @@ def find_indexes(path: Path) -> list[Path]:
 
 def _indexes_or_error(path: Path) -> list[Path]:
     path.stat()  # a path that does not exist has a plainer error
-    indexes = find_indexes(path)
+    indexes = _find_indexes(path)
     if not indexes:
         raise ValueError(
             f"{path} is not a log's index ({ioh.INDEX_FILES} or {coco.INDEX_FILES}) "

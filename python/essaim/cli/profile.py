@@ -1,0 +1,207 @@
+"""Draw a profile of results from tables, perprof files, run logs or a stored study.
+
+The figure goes to --output, and a summary of it to the terminal.
+"""
+
+import argparse
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from essaim._extra import require_analysis
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from essaim.study import Study
+
+_FORMATS = (".png", ".pdf", ".svg", ".html")
+_TITLES = {
+    "quality": "Quality profile",
+    "test-set": "Test set profile",
+    "performance": "Performance profile",
+    "data": "Data profile",
+}
+_READING = ("value", "decimal", "sheet", "encoding")
+_COSTS = ("performance", "data")
+# The options that apply to only some kinds of profile, and to only tables or only runs.
+_KINDS_OF = {
+    **dict.fromkeys(("strong", "budget", "r1", "r2"), ("quality", "test-set")),
+    **dict.fromkeys(("tolerance", "floor"), _COSTS),
+    "band": ("quality",),
+}
+_FOR_TABLES = (*_READING, "floor")
+_FOR_RUNS = ("budget", "tolerance")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Declare the subcommand's arguments. An option that is not given is None."""
+    flag: dict[str, Any] = {"action": "store_true", "default": None}
+    add = parser.add_argument
+    sources = "CSV, TSV, xlsx or perprof files; IOHprofiler or COCO logs; a study's folder"
+    add("paths", nargs="+", type=Path, metavar="PATH", help=sources)
+    add("-o", "--output", type=Path, metavar="FILE", help="a .png, .pdf, .svg or .html file")
+    add("--kind", choices=list(_TITLES), help="default: quality, or performance for perprof files")
+
+    add = parser.add_argument_group("profile").add_argument
+    add("--strong", help="measure against the worst solver; needs no f0", **flag)
+    add("--budget", type=float, help="of runs: read each best after so many evaluations")
+    add("--tolerance", type=float, help="of runs: the gap that counts as solved (default: 1e-3)")
+    add("--floor", type=float, help="count any smaller cost as this")
+
+    add = parser.add_argument_group("figure").add_argument
+    add("--axis", choices=["log", "linear"], help="default: log, or linear with --r1")
+    add("--r1", type=float, help="place each precision at its r1-th root")
+    add("--r2", type=float, help="raise each share to this power")
+    add("--band", help="shade how much the curves owe to the choice of problems", **flag)
+    add("--title", help="the heading of the figure or page")
+
+    add = parser.add_argument_group("tables").add_argument
+    add("--value", metavar="COLUMN", help="the column of results in a long table")
+    add("--decimal", choices=[".", ","], metavar="MARK", help="'.' or ',', where both would fit")
+    add("--sheet", help="default: the first with a table")
+    add("--encoding", help="default: utf-8")
+
+
+def run(args: argparse.Namespace) -> None:
+    """Read, profile, write the figure or page, and print the summary."""
+    suffix = None if args.output is None else args.output.suffix.lower()
+    if suffix is not None and suffix not in _FORMATS:
+        raise ValueError(f"--output must end in one of {', '.join(_FORMATS)}")
+    if args.r1 is not None and args.axis == "log":
+        raise ValueError("--r1 scales a linear axis, so it cannot go with --axis log")
+    require_analysis("pandas", "scipy", "matplotlib")
+    study = _read_study(args.paths)
+    _refuse(
+        args, _FOR_RUNS if study is None else _FOR_TABLES, "runs" if study is None else "tables"
+    )
+    table = _read_table(args) if study is None else None
+    kind = args.kind or (
+        "performance" if table is not None and table.attrs.get("costs") else "quality"
+    )
+    for name, kinds in _KINDS_OF.items():
+        if kind not in kinds:
+            _refuse(args, (name,), f"--kind {' or '.join(kinds)}")
+    profile = _of_study(study, kind, args) if study is not None else _of_table(table, kind, args)
+    summary = _summary(profile, kind)
+    if suffix == ".html" and study is not None and not _given(args, "kind", "axis", *_KINDS_OF):
+        study.report(args.output, **_given(args, "title"))
+    elif suffix == ".html":
+        _write_page(args, _TITLES[kind], _drawing(profile, kind, args), summary)
+    elif suffix is not None:
+        _write_figure(args, _drawing(profile, kind, args))
+    print(summary[0].to_string(float_format="{:.3f}".format, na_rep="", index_names=False))
+
+
+def _given(args: argparse.Namespace, *names: str) -> dict[str, Any]:
+    return {name: getattr(args, name) for name in names if getattr(args, name) is not None}
+
+
+def _refuse(args: argparse.Namespace, names: tuple[str, ...], only_to: str) -> None:
+    for name in _given(args, *names):
+        raise ValueError(f"--{name} applies only to {only_to}")
+
+
+def _read_study(paths: list[Path]) -> "Study | None":
+    """The runs that `paths` hold, or None if they are tables."""
+    if not any(path.is_dir() or path.suffix.lower() in (".json", ".info") for path in paths):
+        return None
+    if any(path.is_dir() and any(path.glob("*.table")) for path in paths):
+        return None
+    from essaim.readers.logs import read_logs
+    from essaim.study import Study
+    from essaim.study.store import holds_study
+
+    if not any(map(holds_study, paths)):
+        return read_logs(paths)
+    if len(paths) > 1:
+        raise ValueError("a study's folder cannot be combined with other paths")
+    return Study.load(paths[0])
+
+
+def _read_table(args: argparse.Namespace) -> "pd.DataFrame":
+    from essaim import profiles
+
+    return profiles.read_table(args.paths, **_given(args, *_READING))
+
+
+def _of_study(study: "Study", kind: str, args: argparse.Namespace) -> Any:
+    if kind not in _COSTS:
+        return study.quality_profile(args.budget, strong=bool(args.strong))
+    make = study.data_profile if kind == "data" else study.performance_profile
+    return make(**_given(args, "tolerance"))
+
+
+def _of_table(table: Any, kind: str, args: argparse.Namespace) -> Any:
+    from essaim import profiles
+
+    if kind == "data" and "n" not in table:
+        raise ValueError("a data profile needs a column n, with each problem's dimension")
+    if kind in _COSTS:
+        make: Any = profiles.data if kind == "data" else profiles.performance
+        return make(table, floor=args.floor)
+    if "f0" not in table and not args.strong:
+        raise ValueError(
+            "the table has no column f0 of start values: add --strong if it holds final values, "
+            "or --kind performance if it holds costs"
+        )
+    return profiles.quality(table, strong=bool(args.strong))
+
+
+def _summary(profile: Any, kind: str) -> "tuple[pd.DataFrame, str]":
+    """A table with a row for each solver, and what it means."""
+    import pandas as pd
+
+    solvers = pd.Index(profile.solvers, name="solver")
+    if kind in _COSTS:
+        shares = {"solved": profile(float("inf"))}
+        caption = "The share of problems that each solver solved at any cost"
+        if kind == "performance":
+            shares["cheapest"] = profile(1)
+            caption += ", and at the least cost of any"
+        return pd.DataFrame(shares, solvers), f"{caption}."
+    from essaim.study import ranking
+
+    table = ranking.by_area(profile)
+    for level in ("0.001", "0"):
+        table[f"solved to {level}"] = pd.Series(profile(float(level)), solvers)
+    return table, f"{ranking.verdict(table, profile.problems)} The area is for r1 = {ranking.R1}."
+
+
+def _drawing(profile: Any, kind: str, args: argparse.Namespace) -> Callable[..., object]:
+    log = args.axis == "log" or (args.axis is None and args.r1 is None)
+    if kind == "test-set":
+        variances = profile.test_set_profile(**_given(args, "r2"))
+        return partial(variances.plot, log=log, **_given(args, "r1"))
+    return partial(profile.plot, log=log, **_given(args, "r1", "r2", "band"))
+
+
+def _write_figure(args: argparse.Namespace, draw: Callable[..., object]) -> None:
+    from essaim.plot import style
+    from matplotlib import rc_context
+
+    ax = style.detached_axes()
+    draw(ax=ax)
+    ax.set_title(args.title or "", **style.AS_TYPED)
+    # Many journals refuse the Type 3 fonts that matplotlib embeds by default.
+    with rc_context({"pdf.fonttype": 42}):
+        ax.figure.figure.savefig(args.output, dpi=200)
+
+
+def _write_page(
+    args: argparse.Namespace,
+    heading: str,
+    draw: Callable[..., object],
+    summary: "tuple[pd.DataFrame, str]",
+) -> None:
+    from essaim.study.page import Figure, Section, Table, write_page
+
+    table, meaning = summary
+    sources = ", ".join(path.resolve().name for path in args.paths)
+    chosen = "".join(f" {name}: {value}." for name, value in _given(args, *_KINDS_OF).items())
+    figure = Figure(lambda ax: draw(ax=ax), f"From {sources}.{chosen}")
+    sections = [
+        Section("Summary", [meaning, Table(table, "By solver")]),
+        Section(heading, [figure]),
+    ]
+    write_page(args.output, args.title or "Comparison of solvers", sections)
