@@ -1,0 +1,1 @@
+"""The problems and solvers of the quality benchmark, `quality.py`."""
