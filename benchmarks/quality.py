@@ -21,7 +21,6 @@ from harness import print_table, section_parser
 # isort: split
 import numpy as np
 from scipy.stats import rankdata
-
 from suites import bbob, constrained, edges, fits, ours, rugged
 from suites.peers import PEERS
 from suites.task import BBOB_TARGETS, Floats, Suite, Task, gap_after, stream

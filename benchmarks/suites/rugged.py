@@ -131,7 +131,7 @@ def tasks(instance: int, _dim: int) -> list[Task]:
 
     network = partial(_network, rng.uniform(-2, 2, (30, 2)))
     sphere = np.tile([[0, pi], [0, 2 * pi]], (16, 1))
-    # The energies are those of Wales and Doye 1997, Doye and Wales 1997, and Erber and Hockney 1991.
+    # The energies: Wales and Doye 1997, Doye and Wales 1997, Erber and Hockney 1991.
     return [
         cluster("Lennard-Jones 6", LENNARD_JONES, 6, -12.712062),
         cluster("Lennard-Jones 10", LENNARD_JONES, 10, -28.422532),
