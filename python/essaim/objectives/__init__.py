@@ -1,0 +1,1 @@
+"""From points to values: every way in which an objective and its constraints are called."""

@@ -1,0 +1,83 @@
+"""Choose the fastest evaluator that can call a given objective."""
+
+from __future__ import annotations
+
+import reprlib
+import sys
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from essaim._core import Function, Objective
+from essaim.objectives.c_functions import CFunction, read_c_function
+from essaim.objectives.constraints import Constraint
+from essaim.objectives.evaluators import (
+    CoreEvaluator,
+    Evaluator,
+    SerialEvaluator,
+    VectorisedEvaluator,
+)
+from essaim.objectives.measures import BatchMeasure, PointMeasure
+from essaim.objectives.values import to_batch, to_float
+
+if TYPE_CHECKING:
+    from essaim.pool import Workers
+
+
+def choose_evaluator(
+    fun: Any,
+    args: tuple[object, ...],
+    constraints: Sequence[Constraint],
+    vectorized: bool,
+    workers: Workers,
+) -> Evaluator:
+    count: int | None = 1
+    if type(workers) is not int or workers != 1:
+        from essaim.pool import worker_count
+
+        count = worker_count(workers)
+    builtin = isinstance(fun, Function)
+    if not builtin:
+        fun, args = _callable_form(fun, args, vectorized)
+    measure = (BatchMeasure if vectorized else PointMeasure)(fun, args, constraints)
+
+    if count is not None and not constraints:
+        if builtin and not args:
+            return CoreEvaluator(Objective.builtin(fun, count), measure)
+        if not vectorized and (compiled := _compiled(fun, args, count)) is not None:
+            return CoreEvaluator(compiled, measure)
+    if count != 1:
+        from essaim.objectives.parallel import ParallelEvaluator
+
+        # An address means nothing in another process.
+        return ParallelEvaluator(measure, workers, threads=isinstance(fun, CFunction))
+    if constraints:
+        return SerialEvaluator(measure)
+    if vectorized:
+        return VectorisedEvaluator(Objective.vectorized(fun, args, to_batch), measure)
+    return CoreEvaluator(Objective.pointwise(fun, args, to_float), measure)
+
+
+def _callable_form(
+    fun: Any, args: tuple[object, ...], vectorized: bool
+) -> tuple[Any, tuple[object, ...]]:
+    """The objective as something that Python can call with a point, and its arguments."""
+    c_function = read_c_function(fun, args)
+    if c_function is None:
+        if not callable(fun):
+            raise TypeError(f"fun must be callable, not {reprlib.repr(fun)}")
+        return fun, args
+    if vectorized:
+        raise ValueError("a C function takes one point at a time: leave out vectorized=True")
+    return c_function, ()
+
+
+def _compiled(fun: Any, args: tuple[object, ...], threads: int) -> Objective | None:
+    if isinstance(fun, CFunction):
+        return fun.objective(threads)
+    # Nothing can be a numba function unless numba has been imported.
+    numba = sys.modules.get("numba.extending")
+    if numba is not None and numba.is_jitted(fun):
+        from essaim.objectives.numba_functions import numba_objective
+
+        return numba_objective(fun, args, threads)
+    return None

@@ -1,0 +1,101 @@
+"""Turn whatever a user's function returned into floats, or say what it was instead."""
+
+import math
+import reprlib
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from essaim.arrays import Floats
+
+LAYOUT = (
+    "With vectorized=True, a function gets an (n, d) array with one point a row, and returns one "
+    "result a row. One written for SciPy's (d, n) layout needs lambda points: fun(points.T)"
+)
+_REAL_KINDS = "biuf"
+_PLAIN_NUMBERS = (float, np.floating, np.integer)
+
+
+def to_float(value: Any, source: str = "the objective must return") -> float:
+    """Any real number, or an array that holds just one."""
+    if isinstance(value, _PLAIN_NUMBERS):
+        return float(value)
+    if isinstance(value, np.ndarray | np.generic):
+        if value.size == 1 and (floats := _real_array(value)) is not None:
+            return floats.item()
+    elif hasattr(value, "__float__"):
+        try:
+            return float(value)
+        except OverflowError:
+            return math.inf if value > 0 else -math.inf
+        except (TypeError, ValueError):
+            pass
+    raise TypeError(f"{source} one real number, not {_describe(value)}")
+
+
+def to_batch(values: object, n: int, d: int) -> Floats:
+    """What a vectorised objective returned for `(n, d)` points, as `(n,)`."""
+    floats = to_columns(values, n, d, "the objective")
+    if floats.shape[1] != 1:
+        raise ValueError(_describe_misshapen("the objective", floats, n, d))
+    return floats.ravel()
+
+
+def to_columns(values: object, n: int, d: int, source: str) -> Floats:
+    """What a vectorised function returned for `(n, d)` points, as `(n, m)`."""
+    floats = _real_array(values)
+    if floats is None:
+        raise TypeError(f"{source} must return real numbers, not {_describe(values)}. {LAYOUT}")
+    if floats.ndim > 2 or (len(floats) if floats.ndim else 1) != n:
+        raise ValueError(_describe_misshapen(source, floats, n, d))
+    return floats.reshape(n, -1)
+
+
+def to_components(value: object, source: str) -> list[float]:
+    """What a constraint function returned for one point."""
+    floats = _real_array(value)
+    if floats is None:
+        raise TypeError(f"{source} must return real numbers, not {_describe(value)}")
+    if floats.ndim == 0 and np.asarray(value).dtype.kind == "b":
+        raise TypeError(f"{source} must return a number, such as a margin, not True or False")
+    return floats.ravel().tolist()
+
+
+def to_told_values(values: Any, n: int) -> Floats:
+    """The argument of `Optimizer.tell`, as `(n,)`."""
+    if isinstance(values, str | bytes | dict | set) or not isinstance(values, Iterable):
+        raise TypeError(f"tell() takes a sequence of {n} values, not {_describe(values)}")
+    if type(values) is np.ndarray and values.ndim == 1 and values.dtype.kind in _REAL_KINDS:
+        floats = values.astype(np.float64)
+    else:
+        source = "each value told must be"
+        floats = np.array([v if type(v) is float else to_float(v, source) for v in values])
+    if len(floats) != n:
+        raise ValueError(f"tell() got {len(floats)} values for the {n} points of the last ask()")
+    return floats
+
+
+def _real_array(values: Any) -> Floats | None:
+    try:
+        array = np.asanyarray(values)
+    except ValueError:
+        return None
+    if array.dtype.kind not in _REAL_KINDS:
+        return None
+    if type(array) is not np.ndarray:
+        # What lies under a mask is often 0, which would pass for an excellent value.
+        array = np.asarray(np.ma.filled(array.astype(np.float64), np.nan))
+    return array.astype(np.float64, order="C")
+
+
+def _describe(value: object) -> str:
+    if value is None:
+        return "None"
+    if isinstance(value, np.ndarray):
+        return f"an array of shape {value.shape} and dtype {value.dtype}"
+    return f"the {type(value).__name__} {reprlib.repr(value)}"
+
+
+def _describe_misshapen(source: str, floats: Floats, n: int, d: int) -> str:
+    return f"{source} returned shape {floats.shape} for points of shape {(n, d)}. {LAYOUT}"

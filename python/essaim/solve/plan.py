@@ -1,0 +1,33 @@
+"""A plan is a call's arguments, read and checked: all that is needed to start its search."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from essaim._core import Search
+from essaim.objectives.constraints import Constraint, read_constraints
+from essaim.solve.bounds import read_bounds
+from essaim.solve.options import fresh_seed, read_options
+
+
+class Plan:
+    """`settings` are the core's keywords; `calling` says how to call, watch and save."""
+
+    __slots__ = ("calling", "constraints", "lower", "method", "seed", "seeded", "settings", "upper")
+
+    def __init__(self, method: str, bounds: object, options: Mapping[str, Any]) -> None:
+        self.method = method
+        self.settings, self.calling = read_options(method, options)
+        self.lower, self.upper = read_bounds(bounds)
+        self.seeded = "seed" in self.settings
+        self.seed: int = self.settings.pop("seed") if self.seeded else fresh_seed()
+        self.constraints: tuple[Constraint, ...] = ()
+        if "constraints" in self.calling:
+            self.constraints = read_constraints(self.calling.pop("constraints"), len(self.lower))
+            if any(constraint.has_equality for constraint in self.constraints):
+                # A population alone does not land within the tolerance of an equality.
+                self.settings.setdefault("refine", True)
+        if len(self.settings.get("integrality", ())) == 1:
+            self.settings["integrality"] *= len(self.lower)
+
+    def start(self) -> Search:
+        return Search(self.lower, self.upper, method=self.method, seed=self.seed, **self.settings)

@@ -1,0 +1,102 @@
+"""The one loop of every run: search for a short slice, then report, save and look for Ctrl-C."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from essaim._core import Search
+from essaim.objectives.choice import choose_evaluator
+from essaim.objectives.evaluators import Evaluator
+from essaim.solve.plan import Plan
+from essaim.solve.progress import Progress
+from essaim.solve.result import HistoryFollower, Result, result_of
+
+if TYPE_CHECKING:
+    from essaim.solve.checkpoint import Checkpoint
+
+_SLICE_SECONDS = 0.05
+
+
+def run(method: str, fun: object, bounds: object, options: Mapping[str, Any]) -> Result:
+    plan = Plan(method, bounds, options)
+    search = plan.start()
+    calling = plan.calling
+    workers = calling.get("workers", 1)
+    if workers != 1 and search.one_point_batches:
+        raise ValueError(
+            "workers cannot share this search, which proposes one point at a time: "
+            'it needs updating="deferred" and a population above 1'
+        )
+    evaluator = choose_evaluator(
+        fun, calling.get("args", ()), plan.constraints, calling.get("vectorized", False), workers
+    )
+    try:
+        checkpoint = None
+        if "checkpoint" in calling:
+            from essaim.solve.checkpoint import Checkpoint
+
+            checkpoint = Checkpoint(calling["checkpoint"], plan)
+            search = checkpoint.resume(search, evaluator)
+        return _drive(search, evaluator, plan, checkpoint)
+    finally:
+        evaluator.close()
+
+
+def _drive(
+    search: Search, evaluator: Evaluator, plan: Plan, checkpoint: Checkpoint | None
+) -> Result:
+    callback = plan.calling.get("callback")
+    watcher = None if callback is None else _Watcher(callback, search, plan.seed)
+    progress = Progress(plan.calling.get("progress"))
+    try:
+        while not search.done:
+            progress.show(search)
+            evaluator.advance(search, _SLICE_SECONDS, watcher is not None)
+            if watcher:
+                watcher.report()
+            if checkpoint:
+                checkpoint.save_if_due(search)
+        if checkpoint:
+            checkpoint.save(search)
+    except BaseException as error:
+        evaluator.salvage(search)
+        # Not setattr: an exception may be a frozen dataclass.
+        vars(error)["partial_result"] = result_of(search, plan.seed)
+        if checkpoint:
+            try:
+                checkpoint.save(search)
+            except OSError as failure:
+                with suppress(AttributeError):
+                    error.add_note(f"The checkpoint could not be brought up to date: {failure}")
+        raise
+    finally:
+        progress.close(search)
+    return result_of(search, plan.seed)
+
+
+class _Watcher:
+    """Shows each new iteration to the callback, and halts the search if it asks."""
+
+    def __init__(self, callback: Callable[[Result], object], search: Search, seed: int) -> None:
+        self._callback = callback
+        self._search = search
+        self._seed = seed
+        self._nit = search.nit
+        self._history = HistoryFollower()
+
+    def report(self) -> None:
+        search = self._search
+        if search.nit == self._nit:
+            return
+        self._nit = search.nit
+        try:
+            answer = self._callback(result_of(search, self._seed, self._history.read(search)))
+        except StopIteration:
+            answer = True
+        # A count, as returned by `log.write(...)`, is not a request to stop.
+        if (answer is True or answer is np.True_) and not search.done:
+            search.halt()
