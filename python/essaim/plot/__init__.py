@@ -5,6 +5,8 @@ from essaim._extra import require_analysis
 require_analysis("matplotlib")
 
 from essaim.plot.animation import Animation, animate  # noqa: E402
+from essaim.plot.convergence import convergence, targets  # noqa: E402
 from essaim.plot.landscapes import landscape  # noqa: E402
+from essaim.plot.sweep import heatmap, sweep  # noqa: E402
 
-__all__ = ["Animation", "animate", "landscape"]
+__all__ = ["Animation", "animate", "convergence", "heatmap", "landscape", "sweep", "targets"]

@@ -10,9 +10,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-Floats = NDArray[np.float64]
+from essaim.arrays import Counts, Floats
+
+COLUMNS = ("solver", "problem", "dim", "seed", "fun", "nfev", "seconds", "error", "f0", "outside")
+"""The attributes of a run that `Study.runs` shows."""
 
 
 @dataclass(frozen=True, eq=False, slots=True, kw_only=True)
@@ -36,7 +39,7 @@ class Run:
     seed: int
     f0: float
     nfev: int
-    history_nfev: NDArray[np.int64] = field(repr=False)
+    history_nfev: Counts = field(repr=False)
     history_fun: Floats = field(repr=False)
     seconds: float = math.nan
     error: str | None = None

@@ -1,0 +1,46 @@
+"""Draw medians with bands over their quartiles, on a logarithmic axis where that suits them."""
+
+from collections.abc import Mapping
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from essaim.arrays import Floats
+from essaim.plot import style
+
+# More bands than this would hide each other, and the lines.
+_MOST_BANDS_AT_FULL_OPACITY = 4
+# matplotlib's scales overflow near the ends of the floating-point range.
+_LARGEST = 1e150
+
+
+def shown(values: Floats, floor: float | None) -> Floats:
+    """The values, raised to any `floor`, with NaN for those that cannot be drawn."""
+    clipped = np.clip(values, -_LARGEST if floor is None else max(floor, 1 / _LARGEST), _LARGEST)
+    return np.where(np.isfinite(values), clipped, np.nan)
+
+
+def spans_decades(values: Floats) -> bool:
+    """Whether the values suit a logarithmic scale better than a linear one."""
+    finite = values[np.isfinite(values)]
+    return bool(finite.size and finite.min() >= 1 / _LARGEST and finite.max() > 20 * finite.min())
+
+
+def draw(
+    ax: Axes, curves: Mapping[str, tuple[Floats, Floats]], floor: float | None, mark_all: bool
+) -> None:
+    """Draw `{name: (x, [low, middle, high])}`, and a legend of the names that are not empty."""
+    heights = [shown(rows, floor) for _, rows in curves.values()]
+    if spans_decades(np.hstack(heights)):
+        ax.set_yscale("log")
+    opacity = style.BAND_OPACITY * min(1, _MOST_BANDS_AT_FULL_OPACITY / len(curves))
+    lines = []
+    for index, (name, (x, _)) in enumerate(curves.items()):
+        low, middle, high = heights[index]
+        look = style.line_style(index)
+        if mark_all or np.isfinite(middle).sum() < 2:
+            look["markevery"] = None
+        lines += ax.plot(x, middle, label=name, **look)
+        ax.fill_between(x, low, high, color=look["color"], alpha=opacity, linewidth=0)
+    if any(curves):
+        style.add_legend(ax, lines, curves)

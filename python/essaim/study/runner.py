@@ -1,0 +1,184 @@
+"""`compare`: check what is asked for, make the runs that are not stored yet, return a `Study`."""
+
+import reprlib
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import ExitStack, closing
+from itertools import islice, product
+from numbers import Integral
+from os import PathLike
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from essaim.pool import Workers, worker_count
+from essaim.solve.options import _count
+from essaim.solve.progress import _is_watched
+from essaim.study.archive import Archive
+from essaim.study.cases import Budget, Case, read_cases
+from essaim.study.definitions import Definitions, SolverDefinition, present_versions
+from essaim.study.dispatch import Key, Maker, make_runs
+from essaim.study.entrants import Entrant, Solver, read_entrants
+from essaim.study.fingerprint import Fingerprint
+from essaim.study.results import Study
+from essaim.study.run import Run
+
+MAX_RUNS = 1_000_000
+DEFAULT_SEEDS = 30
+DEFAULT_MAX_EVALS = 10_000
+_PROGRESS_DELAY_SECONDS = 2.0
+
+Evaluations: TypeAlias = float | Callable[[int], float] | None
+
+
+def compare(
+    solvers: Mapping[str, Solver] | Iterable[Solver] | Solver,
+    problems: Any,
+    *,
+    seeds: int | Iterable[int] = DEFAULT_SEEDS,
+    max_evals: Evaluations = None,
+    max_iter: int | None = None,
+    workers: Workers = 1,
+    path: str | PathLike[str] | None = None,
+    verify: bool = True,
+    progress: bool | None = None,
+) -> Study:
+    """Run each solver on each problem with each seed, on equal budgets and from common starts.
+
+    The study counts and records the evaluations itself, and ignores what a solver returns. A
+    solver's crash goes in its run's `error`. An exception that ends the study, such as
+    `KeyboardInterrupt`, has the finished runs as its `partial_result`.
+
+    Args:
+        solvers: By name, functions `solver(fun, bounds, *, x0, max_evals, seed)`, where `bounds`
+            is a `(d, 2)` array.
+        problems: One or several `Problem`s or problems of the `ioh` package.
+        seeds: How many, counted from 0, or the seeds themselves.
+        max_evals: The budget of a run, or a function from the dimension to it. By default 10,000,
+            unless `max_iter` is given.
+        max_iter: Passed on to each solver, whose iterations the study cannot count.
+        workers: A count (-1 for all cores), an `Executor` or a Dask `Client` to share the runs.
+        path: A folder in which each run is stored as it ends. Runs found there are not repeated.
+        verify: Refuse stored runs if a solver's code or a problem's values have changed. Other
+            options, boxes and budgets are refused in any case.
+        progress: Show a bar. By default it appears after 2 s, on a terminal or in a notebook.
+
+    >>> import essaim
+    >>> problems = [essaim.functions.rastrigin.problem(dim) for dim in (2, 5)]
+    >>> essaim.compare({"pso": essaim.pso, "abc": essaim.abc}, problems, seeds=5, max_evals=500)
+    <Study: 2 solvers, 2 problems, 20 runs>
+    """
+    cases = read_cases(problems, read_budget(max_evals, max_iter))
+    return conduct(read_entrants(solvers), cases, seeds, workers, path, verify, progress)
+
+
+def read_budget(max_evals: Evaluations, max_iter: int | None) -> Budget:
+    iterations = None if max_iter is None else _positive("max_iter", max_iter)
+    if max_evals is None and max_iter is None:
+        max_evals = DEFAULT_MAX_EVALS
+    if callable(max_evals):
+        return lambda dim: (_positive("max_evals", max_evals(dim)), iterations)
+    evaluations = None if max_evals is None else _positive("max_evals", max_evals)
+    return lambda dim: (evaluations, iterations)
+
+
+def conduct(
+    entrants: list[Entrant],
+    cases: dict[str, Case],
+    seeds: int | Iterable[int],
+    workers: Workers,
+    path: str | PathLike[str] | None,
+    verify: bool,
+    progress: bool | None,
+) -> Study:
+    """The study of these solvers and problems."""
+    worker_count(workers)
+    maker = Maker(_by_name(entrants, next(iter(cases.values()))), cases)
+    seeds = _read_seeds(seeds, len(entrants) * len(cases))
+    definitions = _define(maker)
+    keys = list(product(maker.entrants, cases, seeds))
+    archive = None if path is None else Archive(Path(path), definitions, cases, verify)
+    runs: dict[Key, Run] = {} if archive is None else archive.runs
+    # Solvers take turns, so that a study which is cut short is still a fair one.
+    missing = [
+        (solver, problem, seed)
+        for problem, seed, solver in product(cases, seeds, maker.entrants)
+        if (solver, problem, seed) not in runs
+    ]
+
+    def study() -> Study:
+        earlier = {} if archive is None else archive.earlier.versions
+        settings = definitions.settings(earlier)
+        return Study((runs[key] for key in keys if key in runs), settings)
+
+    def keep(run: Run) -> None:
+        if archive is not None:
+            archive.add(run, maker.entrants[run.solver])
+        runs[run.key] = run
+        if bar is not None:
+            bar.update()
+
+    if missing:
+        with ExitStack() as cleanup:
+            if archive is not None:
+                cleanup.enter_context(closing(archive)).open()
+            bar = _progress_bar(progress, len(keys), len(missing), cleanup)
+            try:
+                make_runs(maker, missing, workers, keep)
+            except BaseException as error:
+                if any(key in runs for key in keys):
+                    vars(error)["partial_result"] = study()
+                raise
+    return study()
+
+
+def _by_name(entrants: list[Entrant], case: Case) -> dict[str, Entrant]:
+    if not entrants:
+        raise ValueError("solvers is empty")
+    ((name, count),) = Counter(entrant.name for entrant in entrants).most_common(1)
+    if count > 1:
+        raise ValueError(f"{count} solvers are called {name!r}; each needs its own name")
+    for entrant in entrants:
+        entrant.check(case)
+    return {entrant.name: entrant for entrant in entrants}
+
+
+def _define(maker: Maker) -> Definitions:
+    definitions = Definitions(problems={n: case.definition() for n, case in maker.cases.items()})
+    packages = {"scipy"}
+    for name, entrant in maker.entrants.items():
+        fingerprint = Fingerprint(entrant.solver)
+        packages |= fingerprint.packages
+        options = dict(entrant.options)
+        definitions.solvers[name] = SolverDefinition(entrant.call(), options, fingerprint.parts)
+    definitions.add_versions(present_versions(packages))
+    return definitions
+
+
+def _read_seeds(seeds: Any, runs_per_seed: int) -> list[int]:
+    given = seeds if isinstance(seeds, Iterable) else range(_positive("seeds", seeds))
+    listed = list(islice(given, MAX_RUNS // runs_per_seed + 1))
+    if len(listed) * runs_per_seed > MAX_RUNS:
+        raise ValueError(f"solvers x problems x seeds is past the limit of {MAX_RUNS:,} runs")
+    whole = all(isinstance(seed, Integral) and 0 <= int(seed) < 2**63 for seed in listed)
+    if not (listed and whole and len(set(listed)) == len(listed)):
+        raise ValueError(
+            f"seeds must be a count, or different integers from 0 up, not {reprlib.repr(seeds)}"
+        )
+    return [int(seed) for seed in listed]
+
+
+def _positive(name: str, value: object) -> int:
+    count = _count(name, value)
+    if count < 1:
+        raise ValueError(f"{name} must be at least 1, not {value!r}")
+    return count
+
+
+def _progress_bar(wanted: bool | None, total: int, missing: int, cleanup: ExitStack) -> Any:
+    if not (_is_watched() if wanted is None else wanted):
+        return None
+    from tqdm import tqdm
+
+    delay = 0 if wanted else _PROGRESS_DELAY_SECONDS
+    bar = tqdm(total=total, initial=total - missing, unit="run", delay=delay, smoothing=0)
+    return cleanup.enter_context(bar)

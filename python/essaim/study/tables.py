@@ -1,0 +1,117 @@
+"""Write a table as CSV, Markdown, LaTeX or plain text, keeping users' words as text.
+
+CSV is for programs and holds every digit. The others are for readers and hold four.
+"""
+
+import re
+from collections.abc import Callable
+from numbers import Integral, Real
+from os import PathLike
+from pathlib import Path
+
+import pandas as pd
+
+# A spreadsheet runs a cell that starts with one of these as a formula.
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+_MARKDOWN_MARKUP = re.compile(r"[\\`*\[\]<>|$~&]|(?<![^\W_])_|_(?![^\W_])")
+_LATEX_ESCAPES = str.maketrans(
+    {character: "\\" + character for character in "&%$#_{}"}
+    | {
+        "\\": r"\textbackslash{}",
+        "~": r"\textasciitilde{}",
+        "^": r"\textasciicircum{}",
+        "<": r"\textless{}",
+        ">": r"\textgreater{}",
+        "|": r"\textbar{}",
+        # After the end of a row, these would be read as its options.
+        "[": "{[}",
+        "*": "{*}",
+    }
+)
+
+
+class Cells:
+    """A table as text: its `header`, its `rows`, and which columns are `numeric`."""
+
+    def __init__(self, table: pd.DataFrame) -> None:
+        flat = _with_index_as_columns(table)
+        self.header = [_shown(name) for name in flat.columns]
+        self.numeric = [pd.api.types.is_numeric_dtype(dtype) for dtype in flat.dtypes]
+        self.rows = [[_shown(cell) for cell in row] for row in flat.itertuples(False, None)]
+
+    def aligned(self, escape: Callable[[str], str] = str) -> list[list[str]]:
+        """The header and the rows, escaped and padded: numbers to the right, words to the left."""
+        lines = [[escape(cell) for cell in line] for line in [self.header, *self.rows]]
+        widths = [max(3, *map(len, column)) for column in zip(*lines, strict=True)]
+        return [
+            [
+                cell.rjust(width) if numeric else cell.ljust(width)
+                for cell, width, numeric in zip(line, widths, self.numeric, strict=True)
+            ]
+            for line in lines
+        ]
+
+
+def export(table: pd.DataFrame, path: str | PathLike[str]) -> None:
+    """Write `table` in the format that the suffix of `path` names."""
+    formats = {".csv": to_csv, ".md": to_markdown, ".tex": to_latex}
+    path = Path(path)
+    if path.suffix.lower() not in formats:
+        raise ValueError(f"cannot tell the format of {path}: end it in .csv, .md or .tex")
+    path.write_text(formats[path.suffix.lower()](table), encoding="utf-8")
+
+
+def to_csv(table: pd.DataFrame) -> str:
+    """Text that looks like a formula follows an apostrophe, a spreadsheet's mark for text."""
+    flat = _with_index_as_columns(table).astype(object)
+    return flat.map(_inert).rename(columns=_inert).to_csv(index=False, lineterminator="\n")
+
+
+def to_markdown(table: pd.DataFrame) -> str:
+    cells = Cells(table)
+    header, *rows = cells.aligned(lambda text: _MARKDOWN_MARKUP.sub(_markdown_escape, text))
+    rule = [
+        "-" * (len(title) - 1) + (":" if numeric else "-")
+        for title, numeric in zip(header, cells.numeric, strict=True)
+    ]
+    return "".join(f"| {' | '.join(line)} |\n" for line in [header, rule, *rows])
+
+
+def to_latex(table: pd.DataFrame) -> str:
+    """A `tabular` that needs no package."""
+    cells = Cells(table)
+    header, *rows = (
+        " & ".join(line) + r" \\" for line in cells.aligned(lambda t: t.translate(_LATEX_ESCAPES))
+    )
+    columns = "".join("r" if numeric else "l" for numeric in cells.numeric)
+    lines = [rf"\begin{{tabular}}{{{columns}}}", r"\hline", header, r"\hline", *rows, r"\hline"]
+    return "\n".join([*lines, r"\end{tabular}", ""])
+
+
+def to_text(table: pd.DataFrame) -> str:
+    return "\n".join("  ".join(line).rstrip() for line in Cells(table).aligned())
+
+
+def _with_index_as_columns(table: pd.DataFrame) -> pd.DataFrame:
+    numbers_only = table.index.names == [None] and pd.api.types.is_integer_dtype(table.index)
+    return table.reset_index(drop=numbers_only, allow_duplicates=True)
+
+
+def _shown(cell: object) -> str:
+    if cell is None or cell is pd.NA or cell != cell:
+        return ""
+    if isinstance(cell, Real) and not isinstance(cell, Integral):
+        number = float(cell)
+        return f"{number:.0f}" if 1e4 <= abs(number) < 1e7 else f"{number:.4g}"
+    return " ".join(str(cell).splitlines())
+
+
+def _inert(cell: object) -> object:
+    return f"'{cell}" if isinstance(cell, str) and cell.startswith(_FORMULA_STARTS) else cell
+
+
+def _markdown_escape(match: re.Match[str]) -> str:
+    # Not every dialect lets a backslash escape these, but all read character references.
+    character = match[0]
+    entities = {"<": "&lt;", ">": "&gt;", "&": "&amp;", "$": "&#36;", "~": "&#126;"}
+    return entities.get(character, "\\" + character)
