@@ -29,10 +29,12 @@ GENERAL = ["ipop-cma", "dual-annealing", "scipy-de", "biteopt"]
 SUITES = {
     "bbob": Suite(bbob.plain, BBOB_TARGETS, 2000, 200, [*GENERAL, "arrde", "dmspso", "pygmo-abc"]),
     "fits": Suite(fits.tasks, np.array([1e-6]), 5000, 500, GENERAL),
-    "rugged": Suite(rugged.tasks, np.logspace(0, -4, 21), 2000, 200, [*GENERAL, "arrde"]),
-    "edges": Suite(edges.tasks, BBOB_TARGETS, 2000, 200, ["ipop-cma", "biteopt"]),
+    "rugged": Suite(
+        rugged.tasks, np.logspace(0, -4, 21), 2000, 200, [*GENERAL, "arrde"], instances=4
+    ),
+    "edges": Suite(edges.tasks, BBOB_TARGETS, 2000, 200, ["ipop-cma", "biteopt"], instances=4),
     "cec2006": Suite(constrained.cec2006, np.array([1e-4]), 5000, 500, ["slsqp"]),
-    "bbob-constrained": Suite(bbob.constrained, BBOB_TARGETS, 2000, 200, ["slsqp"]),
+    "bbob-constrained": Suite(bbob.constrained, BBOB_TARGETS, 2000, 200, ["slsqp"], instances=4),
     "bbob-mixed": Suite(bbob.mixed_integer, BBOB_TARGETS, 2000, 200, ["arrde"]),
     "designs": Suite(constrained.designs, np.array([1e-6]), 5000, 500, ["scipy-de"], instances=10),
 }

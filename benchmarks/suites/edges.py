@@ -60,8 +60,8 @@ def tasks(instance: int, dim: int) -> list[Task]:
             for group, outside in {"1e10": 1e10, "NaN": np.nan}.items()
             for name, depth in walls.items()
         ),
-        task("sum of |z|", "kinks", lambda points: abs(stretched(points)).sum(axis=1)),
-        task("largest |z|", "kinks", lambda points: abs(stretched(points)).max(axis=1)),
+        task("1-norm", "kinks", lambda points: abs(stretched(points)).sum(axis=1)),
+        task("max-norm", "kinks", lambda points: abs(stretched(points)).max(axis=1)),
         task("sharp ridge", "kinks", ridge),
         task("noise 1e-6", "noise", ellipsoid, noise=1e-6),
         task("noise 1e-2", "noise", ellipsoid, noise=1e-2),

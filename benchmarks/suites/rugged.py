@@ -1,6 +1,6 @@
 """Rugged problems from physics and engineering, with the best values known for them.
 
-Gaps are relative to the best value or, where that is 0, to the value of a trivial answer.
+Gaps are relative to the best value or, where that is near 0, to the size of a poor answer.
 """
 
 from collections.abc import Callable
@@ -139,7 +139,7 @@ def tasks(instance: int, _dim: int) -> list[Task]:
         _best_known("Thomson 16", "geometry", _thomson, sphere, 92.911655),
         _best_known("packing 7", "geometry", _packing, box(0, 1, 14), 2 * sqrt(3) - 4),
         _best_known("packing 10", "geometry", _packing, box(0, 1, 20), -0.42127954),
-        _best_known("radar 20", "signals", _radar, box(0, 2 * pi, 20), 0.5),
+        Task("radar 20", "signals", box(0, 2 * pi, 20), _radar, optimum=0.5, scale=5),
         _recovery("FM sound", _fm_waves, np.array([1, 5, -1.5, 4.8, 2, 4.9]), box(-6.4, 6.35, 6)),
         _recovery("network", network, rng.uniform(-3, 3, 16), box(-10, 10, 16)),
         *map(_cec2014, [17, 20, 22, 24]),
