@@ -89,7 +89,8 @@ def restarted_scipy(
         if method == "direct" or not free.any():
             objective(start)
             if free.any():
-                optimize.direct(objective, box, **{"maxfun": max_evals} | options)
+                options.setdefault("maxfun", max_evals)
+                optimize.direct(objective, box, **options)
             return
         while True:
             if method in ("differential_evolution", "dual_annealing"):

@@ -46,8 +46,8 @@ class Case:
         neither the other problems nor a new release of NumPy can change it."""
         digest = hashlib.shake_128(f"{seed} {self.name!a}".encode()).digest(8 * len(self.lower))
         shares = (np.frombuffer(digest, "<u8") >> 11) * 2.0**-53
-        point = self.lower * (1 - shares) + self.upper * shares
-        return np.minimum(np.maximum(point, self.lower), self.upper)
+        point: Floats = self.lower * (1 - shares) + self.upper * shares
+        return np.minimum(np.maximum(point, self.lower), self.upper, out=point)
 
     def begin_run(self) -> Callable[..., Any]:
         """The objective for a new run."""

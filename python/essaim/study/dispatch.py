@@ -46,8 +46,7 @@ def make_runs(maker: Maker, keys: list[Key], workers: Workers, keep: Callable[[R
         return
     waiting = deque(keys)
     seconds: dict[tuple[str, str], float] = {}
-    pool: Pool[None, list[Key], list[Run]]
-    with Pool(workers, maker, threads=maker.suits_threads()) as pool:
+    with Pool[None, list[Key], list[Run]](workers, maker, threads=maker.suits_threads()) as pool:
         try:
             while waiting or pool.pending:
                 # A queue keeps the workers fed, and shows a cluster that it may grow.

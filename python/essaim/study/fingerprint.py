@@ -81,7 +81,7 @@ class Fingerprint:
     def _named(self, value: Any, depth: int) -> str:
         """The name of a function, a class, or an object's class, following what is the user's."""
         owner = value if inspect.isroutine(value) or inspect.isclass(value) else type(value)
-        name = getattr(owner, "__qualname__", type(owner).__qualname__)
+        name = str(getattr(owner, "__qualname__", type(owner).__qualname__))
         module = getattr(owner, "__module__", None) or "builtins"
         is_users = not _is_library(module)
         if not is_users:

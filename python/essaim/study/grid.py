@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from essaim.arrays import Floats
+from essaim.arrays import Counts, Floats
 from essaim.study.run import Run
 
 
@@ -20,13 +20,13 @@ class Grid:
         group_of = {name: place for place, name in enumerate(problems)}
         row_of: dict[tuple[int, int], int] = {}
         self._runs = runs
-        self.rows = np.array(
+        self.rows: Counts = np.array(
             [row_of.setdefault((group_of[run.problem], run.seed), len(row_of)) for run in runs]
         )
         """The row of each run."""
-        self._columns = np.array([column_of[run.solver] for run in runs])
+        self._columns: Counts = np.array([column_of[run.solver] for run in runs])
         self._shape = (len(row_of), len(solvers))
-        self.groups = np.array([group for group, _ in row_of])
+        self.groups: Counts = np.array([group for group, _ in row_of])
         self.dims = self._largest([run.dim for run in runs])
         self.optima = self._largest([run.optimum for run in runs])
         # Logs of other tools have no common start: the worst stands in, so that none is above it.

@@ -50,9 +50,9 @@ def cautions(runs: pd.DataFrame, strong: bool) -> list[str]:
         notes.append(f"The study lacks {counted(absent, 'run')}; profiles count them as failures.")
     for solver, errors in runs.dropna(subset="error").groupby("solver", sort=False)["error"]:
         notes.append(f"{solver} crashed in {counted(len(errors), 'run')}: {errors.iloc[0]}")
-    for solver, outside in runs.groupby("solver", sort=False)["outside"].sum().items():
+    for name, outside in runs.groupby("solver", sort=False)["outside"].sum().items():
         if outside:
-            notes.append(f"{solver} wasted {counted(outside, 'evaluation')} outside the box.")
+            notes.append(f"{name} wasted {counted(outside, 'evaluation')} outside the box.")
     startless = int((~np.isfinite(runs["f0"])).sum())
     if startless:
         effect = (

@@ -76,7 +76,7 @@ def _sweep(study: "Study") -> _Parts:
     ]
     if len(options) > 1:
         caption = f"The median for each {options[0]} and {options[1]}."
-        parts.append(Figure(partial(plot.heatmap, study, *options[:2]), caption))
+        parts.append(Figure(partial(plot.heatmap, study, options[0], options[1]), caption))
     return parts
 
 

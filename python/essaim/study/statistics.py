@@ -28,7 +28,9 @@ def quartiles(values: Floats) -> Floats:
     low, high = ordered[np.floor(places).astype(int)], ordered[np.ceil(places).astype(int)]
     share = (places % 1).reshape(3, *[1] * (values.ndim - 1))
     with np.errstate(invalid="ignore"):
-        return np.where(low == high, low, low * (1 - share) + high * share)
+        between: Floats = low * (1 - share) + high * share
+    between[low == high] = low[low == high]
+    return between
 
 
 def summarise(runs: pd.DataFrame, by: Sequence[str]) -> pd.DataFrame:
@@ -39,7 +41,8 @@ def summarise(runs: pd.DataFrame, by: Sequence[str]) -> pd.DataFrame:
     )
     values = runs["fun"].to_numpy()
     members = np.split(
-        values[np.argsort(groups.ngroup().to_numpy(), kind="stable")], groups.size().cumsum()[:-1]
+        values[np.argsort(groups.ngroup().to_numpy(), kind="stable")],
+        groups.size().cumsum().tolist()[:-1],
     )
     q1, median, q3 = np.transpose([quartiles(group) for group in members])
     return pd.DataFrame(
@@ -103,7 +106,7 @@ def friedman(samples: dict[str, dict[str, Floats]], solvers: Sequence[str]) -> F
     elif len(solvers) == 2:  # SciPy wants three; for two, Friedman's test is the sign test
         pvalue = stats.binomtest(int((untied[:, 0] == 1).sum()), len(untied)).pvalue
     else:
-        pvalue = stats.friedmanchisquare(*ranks.T).pvalue
+        pvalue = float(stats.friedmanchisquare(*ranks.T).pvalue)
     index = pd.Index(solvers, name="solver")
     return Friedman(pd.Series(ranks.mean(axis=0), index, name="mean_rank"), float(pvalue))
 

@@ -1,0 +1,254 @@
+import json
+import os
+import random
+import shutil
+import subprocess
+import sys
+import time
+import zlib
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pytest
+from essaim import Problem, Study, compare, sweep
+from essaim.study import random_search
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from study.kit import bowl, contents, halving, squares
+
+TESTS = Path(__file__).parents[1]
+FIXTURE = TESTS / "fixtures" / "study-v1"
+JOURNAL = next(FIXTURE.glob("*.jsonl")).read_bytes()
+
+
+def files(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+def test_a_stored_study_loads_whole(tmp_path):
+    nothing = Problem(lambda x: np.nan, [(0, 1)], "ünï/..\n")
+    grid = {"factor": [0.5, (0.1, 0.2), None]}
+    study = sweep(halving, grid, [bowl(), nothing], seeds=2, max_evals=9, path=tmp_path)
+    loaded = Study.load(tmp_path)
+    assert contents(loaded) == contents(study)
+    assert loaded.runs.equals(study.runs)
+    assert loaded.settings == study.settings
+
+
+def test_only_new_runs_are_made(tmp_path):
+    made = []
+
+    def noting(name, fun, bounds, **settings):
+        made.append((name, len(bounds), settings["seed"]))
+        random_search(fun, bounds, **settings)
+
+    a, both = ({name: partial(noting, name) for name in names} for names in ("a", "ab"))
+    work = partial(compare, max_evals=5, path=tmp_path)
+    work(a, bowl(), seeds=2)
+    made.clear()
+    grown = work(both, bowl(), seeds=3)
+    assert sorted(made) == [("a", 2, 2), ("b", 2, 0), ("b", 2, 1), ("b", 2, 2)]
+    made.clear()
+    assert work(a, [bowl(), bowl(3, "big")], seeds=1).runs["problem"].tolist() == ["bowl", "big"]
+    assert made == [("a", 3, 0)]
+    assert len(Study.load(tmp_path).records) == 7
+    assert contents(grown) == contents(compare(both, bowl(), seeds=3, max_evals=5))
+
+
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [
+        ({"max_evals": 6}, "max_evals was 5, and is 6"),
+        ({"solvers": {"a": partial(halving, factor=0.3)}}, "factor was 0.5, and is 0.3"),
+        ({"solvers": {"a": halving}}, "factor was 0.5, and is not set"),
+        ({"problems": bowl(3)}, "bounds"),
+        ({"problems": bowl(optimum=None)}, "optimum"),
+    ],
+)
+@pytest.mark.parametrize("verify", [True, False])
+def test_other_settings_are_refused_and_the_folder_is_untouched(tmp_path, change, words, verify):
+    call = {"solvers": {"a": partial(halving, factor=0.5)}, "problems": bowl(), "max_evals": 5}
+    compare(**call, seeds=1, path=tmp_path)
+    before = files(tmp_path)
+    with pytest.raises(ValueError, match=words):
+        compare(**call | change, seeds=2, path=tmp_path, verify=verify)
+    assert files(tmp_path) == before
+
+
+SCRIPT = """
+import numpy as np
+STEP = 0.5
+CONFIG = {"scale": [1.0]}
+WEIGHTS = np.array([1.0, 1.0])
+calls = []
+def helper(x): return x * 1.0
+class Walker:
+    pace = 1.0
+    def __init__(self, size): self.size = size
+    def __call__(self, x): return x * self.size * self.pace
+def make(shrink, walker):
+    def solver(fun, bounds, *, x0, max_evals, seed, bias=0.0):
+        calls.append(seed)
+        fun(walker(helper(x0)) * STEP * shrink * CONFIG["scale"][0] * WEIGHTS + bias)
+    return solver
+solver = make(0.25, Walker(0.75))
+"""
+
+
+def solver_from(source):
+    scope = {"__name__": "users_script"}
+    exec(source, scope)
+    return scope["solver"]
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        ("STEP = 0.5", "STEP = 0.4"),
+        ("[1.0]}", "[0.9]}"),
+        ("[1.0, 1.0]", "[1.0, 0.9]"),
+        ("x * 1.0", "x * 0.9"),
+        ("pace = 1.0", "pace = 0.9"),
+        ("size * self", "size / self"),
+        ("bias=0.0", "bias=0.1"),
+        ("+ bias", "- bias"),
+        ("0.25", "0.2"),
+        ("0.75", "0.7"),
+    ],
+)
+def test_an_edited_solver_is_refused_but_a_moved_one_is_not(tmp_path, edit):
+    work = partial(compare, problems=bowl(), path=tmp_path)
+    work(solver_from(SCRIPT), seeds=1)
+    assert len(work(solver_from("# a comment\n" + SCRIPT), seeds=2).records) == 2
+    edited = solver_from(SCRIPT.replace(*edit))
+    with pytest.raises(ValueError, match=r"other settings.*verify=False"):
+        work(edited, seeds=3)
+    work(edited, seeds=3, verify=False)
+    assert len(Study.load(tmp_path).records) == 3
+
+
+@pytest.mark.parametrize("edited", [lambda x: squares(x) + 1, lambda x: max(squares(x), 1e-3)])
+def test_an_edited_objective_is_refused(tmp_path, edited):
+    compare(halving, bowl(), seeds=2, max_evals=30, path=tmp_path)
+    with pytest.raises(ValueError, match="'bowl' has changed"):
+        compare(halving, Problem(edited, bowl().bounds, "bowl", 0), max_evals=30, path=tmp_path)
+
+
+def test_a_journal_cut_anywhere_resumes_to_the_same_study(tmp_path):
+    work = partial(compare, [halving, random_search], bowl(), seeds=2, max_evals=4)
+    expected = contents(work(path=tmp_path / "whole"))
+    ((name, journal),) = files(tmp_path / "whole").items()
+    ends = [place for place, byte in enumerate(journal) if byte == ord("\n")]
+    for cut in {*range(0, len(journal), 97), *ends, *(end + 1 for end in ends)}:
+        folder = tmp_path / str(cut)
+        folder.mkdir()
+        (folder / name).write_bytes(journal[:cut])
+        assert contents(work(path=folder)) == expected
+        assert contents(Study.load(folder)) == expected
+
+
+KILLED = """
+import sys, time, essaim
+from essaim.study import random_search
+from study.kit import bowl
+def slow(fun, bounds, **settings):
+    time.sleep(0.002)
+    random_search(fun, bounds, **settings)
+print(flush=True)
+essaim.compare({"it": slow}, bowl(), seeds=300, max_evals=20, path=sys.argv[1])
+"""
+
+
+def test_a_study_killed_at_random_moments_resumes(tmp_path):
+    command = [sys.executable, "-c", KILLED, tmp_path]
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join([str(TESTS), *sys.path])}
+    moments = random.Random(0)
+    for _ in range(3):
+        with subprocess.Popen(command, stdout=subprocess.PIPE, env=environment) as process:
+            process.stdout.readline()
+            time.sleep(moments.uniform(0.02, 0.2))
+            process.kill()
+    subprocess.run(command, check=True, capture_output=True, env=environment)
+    expected = compare({"it": random_search}, bowl(), seeds=300, max_evals=20)
+    assert contents(Study.load(tmp_path)) == contents(expected)
+    assert b"".join(files(tmp_path).values()).count(b'"history_fun"') in range(300, 304)
+
+
+def test_a_study_of_format_1_opens_and_grows(tmp_path):
+    study = Study.load(FIXTURE)
+    assert study.solvers == ("factor=0.5", "factor=0.25", "factor=None")
+    assert study.runs["nfev"].tolist() == [4] * 4 + [0] * 2
+    assert study.records[-1].error.startswith("TypeError")
+    for run in study.records[:4]:
+        shrinks = run.options["factor"] ** (2 * np.arange(4))
+        assert run.history_fun == pytest.approx(run.f0 * shrinks)
+        assert run.history_nfev.tolist() == [1, 2, 3, 4]
+        assert squares(run.x) == pytest.approx(run.fun)
+    assert study.settings["Problem bowl"] == "[-5, 5]^2, optimum=0.0, max_evals=4"
+    # The check of the problem's values shows that start points are still the same.
+    shutil.copytree(FIXTURE, tmp_path, dirs_exist_ok=True)
+    compare(random_search, bowl(), seeds=2, max_evals=4, path=tmp_path)
+    assert contents(Study.load(tmp_path))[:6] == contents(study)
+
+
+def load(folder, journal):
+    (folder / "runs-1.jsonl").write_bytes(journal)
+    return Study.load(folder)
+
+
+def test_line_endings_do_not_matter(tmp_path):
+    journal = JOURNAL.replace(b"\n", b"\r\n").rstrip()
+    assert contents(load(tmp_path, journal)) == contents(Study.load(FIXTURE))
+
+
+def test_what_is_not_a_study_is_refused(tmp_path):
+    with pytest.raises(FileNotFoundError, match="no runs"):
+        Study.load(tmp_path / "absent")
+    with pytest.raises(ValueError, match="upgrade essaim"):
+        load(tmp_path, JOURNAL.replace(b'"version": 1', b'"version": 2'))
+    with pytest.raises(NotADirectoryError):
+        compare(halving, bowl(), path=tmp_path / "runs-1.jsonl")
+
+
+def test_journals_of_other_settings_are_not_merged(tmp_path):
+    compare(halving, bowl(), seeds=1, max_evals=5, path=tmp_path)
+    with pytest.raises(ValueError, match="max_evals"):
+        load(tmp_path, JOURNAL)
+
+
+@settings(derandomize=True, deadline=None, max_examples=200)
+@given(st.integers(0, len(JOURNAL)), st.integers(0, 40), st.binary(max_size=4))
+def test_damage_never_changes_a_run(tmp_path_factory, start, length, patch):
+    journal = JOURNAL[:start] + patch + JOURNAL[start + length :]
+    try:
+        found = contents(load(tmp_path_factory.getbasetemp(), journal))
+    except ValueError as error:
+        assert "runs-1.jsonl, line" in str(error)
+    else:
+        whole = contents(Study.load(FIXTURE))
+        assert found == whole[: len(found)]
+
+
+JSON = st.recursive(
+    st.none() | st.integers() | st.floats() | st.text(max_size=4),
+    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.text(max_size=2), inner),
+    max_leaves=3,
+)
+
+
+@settings(derandomize=True, deadline=None, max_examples=200)
+@given(st.data(), JSON)
+def test_an_entry_with_a_wrong_field_loads_or_is_refused(tmp_path_factory, data, value):
+    lines = JOURNAL.splitlines()
+    number = data.draw(st.integers(1, len(lines) - 1))
+    entry = json.loads(lines[number])["entry"]
+    entry[data.draw(st.sampled_from(sorted(entry)))] = value
+    text = json.dumps(entry).encode()
+    lines[number] = b'{"crc": "%08x", "entry": %b}' % (zlib.crc32(text), text)
+    try:
+        study = load(tmp_path_factory.getbasetemp(), b"\n".join(lines))
+    except ValueError as error:
+        assert "runs-1.jsonl, line" in str(error)
+    else:
+        assert len(study.runs) == len(study.records)
