@@ -4,6 +4,8 @@ from collections.abc import Mapping
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.ticker import LogLocator, NullLocator
 
 from essaim.arrays import Floats
 from essaim.plot import style
@@ -42,5 +44,16 @@ def draw(
             look["markevery"] = None
         lines += ax.plot(x, middle, label=name, **look)
         ax.fill_between(x, low, high, color=look["color"], alpha=opacity, linewidth=0)
+    for axis in (ax.xaxis, ax.yaxis):
+        if axis.get_scale() == "log" and isinstance(axis.get_major_locator(), LogLocator):
+            _tick_plainly(axis)
     if any(curves):
         style.add_legend(ax, lines, curves)
+
+
+def _tick_plainly(axis: Axis) -> None:
+    """Minor ticks and typeset powers would take half the time of drawing a logarithmic plot."""
+    low, high = axis.get_view_interval()
+    axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 200 * low else (1,)))
+    axis.set_minor_locator(NullLocator())
+    axis.set_major_formatter(lambda value, _: f"{value:g}".replace("e-0", "e-").replace("e+0", "e"))

@@ -79,7 +79,7 @@ def restarted_scipy(
     box = optimize.Bounds(low, high)
     random = np.random.default_rng(seed)
 
-    def restart_for_ever(counted: Recorder) -> None:
+    def restart_for_ever(counted: Callable[[Floats], float]) -> None:
         def objective(y: Floats) -> Any:
             x = lower.copy()
             x[free] = np.fmin(np.fmax(y, low), high)  # some methods step a little outside

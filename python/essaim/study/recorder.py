@@ -6,25 +6,37 @@ at the budget. It is on the path of every evaluation, so it is written for speed
 
 import math
 import sys
+import threading
 from collections.abc import Callable
 from types import FrameType
 from typing import Any, NoReturn, Self
 
 import numpy as np
+from numpy import array, less_equal  # quicker to look up than attributes of `np`
 
 from essaim.arrays import Counts, Floats
 from essaim.objectives.values import to_float
 
 # A solver that has been refused this often is catching even `BaseException`, perhaps for ever.
 _REFUSALS_BORNE = 1000
+_FLOAT = np.dtype(np.float64)
 
 
 class BudgetSpent(BaseException):
     """Ends a run. Like `KeyboardInterrupt`, it passes through `except Exception`."""
 
 
+class _Chain(threading.local):
+    """Each thread's `[lower, point, upper]`, in which one comparison checks both sides."""
+
+    def __init__(self, lower: Floats, upper: Floats) -> None:
+        dim, chain = len(lower), np.concatenate((lower, lower, upper))
+        slot, in_order = chain[dim : 2 * dim].data.cast("B"), bytearray(2 * dim)
+        self.views = slot, chain[: 2 * dim], chain[dim:], np.frombuffer(in_order, bool), in_order
+
+
 class Recorder:
-    """Call it as `fun`, with one point or with `(n, d)` of them."""
+    """The score of one run: `nfev`, how many were `outside`, the `best` value and its `x`."""
 
     def __init__(
         self, fun: Callable[..., object], lower: Floats, upper: Floats, max_evals: int | None
@@ -33,30 +45,29 @@ class Recorder:
         self.outside = 0
         self.best = math.inf
         self._fun = fun
-        self._lower = lower
-        self._upper = upper
         self._shape = lower.shape
         self._max_evals = max_evals or sys.maxsize
-        self._all = b"\1" * len(lower)
+        self._chain = _Chain(lower, upper)
         self._best_point = b""
         self._improvements: list[tuple[int, float]] = []
         self._refusals = 0
 
-    def __call__(self, x: Any) -> Any:
-        point = np.array(x, np.float64)
+    def evaluate(self, x: Any) -> Any:
+        """The value at one point, or the values at `(n, d)` of them."""
+        point = array(x, _FLOAT)
         if point.shape != self._shape:
             return self._batch(point)
         if self.nfev >= self._max_evals:
             self._refuse()
         self.nfev += 1
-        # Comparing the bytes of a mask takes a tenth of the time of `all()`. NaN is outside.
-        if not (point >= self._lower).tobytes() == (point <= self._upper).tobytes() == self._all:
+        slot, below, above, mask, mask_bytes = self._chain.views
+        slot[:] = asked = point.tobytes()  # kept, as the objective may write to its argument
+        less_equal(below, above, mask)
+        if 0 in mask_bytes:  # many times quicker than `mask.all()`
             self.outside += 1
             return math.inf
-        asked = point.tobytes()  # the objective may write to its argument
         value = self._fun(point)
-        if type(value) is not float:
-            value = to_float(value)
+        value = float(value) if isinstance(value, float) else to_float(value)
         if value < self.best:
             self.best, self._best_point = value, asked
             self._improvements.append((self.nfev, value))
@@ -72,11 +83,11 @@ class Recorder:
         nfev, values = np.array(self._improvements).reshape(-1, 2).T
         return nfev.astype(np.int64), values.copy()
 
-    def run(self, solver: Callable[["Recorder"], object]) -> None:
+    def run(self, solver: Callable[[Callable[[Any], Any]], object]) -> None:
         """Call `solver` with this objective, until it returns or spends the budget."""
         tracer = sys.gettrace()
         try:
-            solver(self)
+            solver(self.evaluate)
         except BudgetSpent:
             pass
         finally:
@@ -85,9 +96,6 @@ class Recorder:
 
     def __deepcopy__(self, memo: object) -> Self:
         """Some libraries copy their objective. The copy must count against the same budget."""
-        return self
-
-    def __copy__(self) -> Self:
         return self
 
     def __reduce__(self) -> NoReturn:
@@ -102,7 +110,7 @@ class Recorder:
                 f"the objective takes a point of shape {self._shape}, or one such point a row, "
                 f"and was given the shape {points.shape}"
             )
-        return np.array([self(point) for point in points], np.float64)
+        return np.array([self.evaluate(point) for point in points], np.float64)
 
     def _refuse(self) -> NoReturn:
         self._refusals += 1

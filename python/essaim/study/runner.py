@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from essaim.pool import Workers, worker_count
-from essaim.solve.options import _count
-from essaim.solve.progress import _is_watched
+from essaim.solve.options import read_count
+from essaim.solve.progress import is_watched
 from essaim.study.archive import Archive
 from essaim.study.cases import Budget, Case, read_cases
 from essaim.study.definitions import Definitions, SolverDefinition, present_versions
@@ -168,14 +168,14 @@ def _read_seeds(seeds: Any, runs_per_seed: int) -> list[int]:
 
 
 def _positive(name: str, value: object) -> int:
-    count = _count(name, value)
+    count = read_count(name, value)
     if count < 1:
         raise ValueError(f"{name} must be at least 1, not {value!r}")
     return count
 
 
 def _progress_bar(wanted: bool | None, total: int, missing: int, cleanup: ExitStack) -> Any:
-    if not (_is_watched() if wanted is None else wanted):
+    if not (is_watched() if wanted is None else wanted):
         return None
     from tqdm import tqdm
 
