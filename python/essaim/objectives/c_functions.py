@@ -1,8 +1,10 @@
 """C functions `double f(int n, double *x, void *data)`, from ctypes, SciPy or numba's `cfunc`."""
 
 import ctypes
+import gc
 import reprlib
 import sys
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -13,7 +15,7 @@ from essaim.arrays import Floats
 _SIGNATURE = "double (int, double *, void *)"
 _DOUBLES = ctypes.POINTER(ctypes.c_double)
 _Prototype = ctypes.CFUNCTYPE(ctypes.c_double, ctypes.c_int, ctypes.c_void_p, ctypes.c_void_p)
-_CtypesFunction = _Prototype.__base__
+_CtypesFunction: Any = _Prototype.__base__
 
 
 class CFunction:
@@ -65,12 +67,25 @@ def read_c_function(fun: Any, args: tuple[object, ...]) -> CFunction | None:
     if _is_instance(fun, "numba.core.ccallback", "CFunc"):
         _check_prototype(fun.ctypes)
         return _NumbaCFunction(fun, _data_address(args), (fun, args))
-    if isinstance(fun, _CtypesFunction):  # type: ignore[arg-type]
+    if isinstance(fun, _CtypesFunction):
         if fun.argtypes and _is_ndpointer(fun.argtypes[0]):
             return None
         _check_prototype(fun)
-        return CFunction(_pointee(fun), _data_address(args), (fun, args))
+        return _at_address(_pointee(fun), _data_address(args), (fun, args))
     return None
+
+
+def _at_address(address: int, data: int, owners: object) -> CFunction:
+    cfunc = _cfunc_at(address)
+    return _NumbaCFunction(cfunc, data, owners) if cfunc else CFunction(address, data, owners)
+
+
+@cache
+def _cfunc_at(address: int) -> Any:
+    """The `cfunc` behind a pointer such as `cfunc.ctypes`, which has no link back to it."""
+    kind = getattr(sys.modules.get("numba.core.ccallback"), "CFunc", None)
+    holders = gc.get_referrers(kind) if kind else ()
+    return next((it for it in holders if type(it) is kind and it.address == address), None)
 
 
 def _is_instance(value: object, module: str, name: str) -> bool:
@@ -84,7 +99,7 @@ def _is_ndpointer(kind: type) -> bool:
 
 
 def _check_prototype(fun: Any) -> None:
-    kinds = fun.argtypes or ()
+    kinds = list(fun.argtypes or ())
     if not (
         fun.restype is ctypes.c_double
         and len(kinds) == 3
@@ -111,7 +126,7 @@ def _read_low_level_callable(fun: Any, args: tuple[object, ...]) -> CFunction:
     context_of = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object)
     address = pointer_of(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, _SIGNATURE.encode())
     data = context_of(("PyCapsule_GetContext", ctypes.pythonapi))(capsule)
-    return CFunction(address, data or _data_address(args), (fun, args))
+    return _at_address(address, data or _data_address(args), (fun, args))
 
 
 def _data_address(args: tuple[Any, ...]) -> int:

@@ -2,10 +2,10 @@
 
 import math
 import reprlib
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from essaim.arrays import Floats
 
@@ -14,6 +14,9 @@ LAYOUT = (
     "result a row. One written for SciPy's (d, n) layout needs lambda points: fun(points.T)"
 )
 _REAL_KINDS = "biuf"
+# Both True and False are >= 0, so a comparison would be a constraint that always holds.
+_CONSTRAINT_KINDS = "iuf"
+_MARGINS = "real numbers, such as x[0] - 1, and not True or False"
 _PLAIN_NUMBERS = (float, np.floating, np.integer)
 
 
@@ -22,7 +25,7 @@ def to_float(value: Any, source: str = "the objective must return") -> float:
     if isinstance(value, _PLAIN_NUMBERS):
         return float(value)
     if isinstance(value, np.ndarray | np.generic):
-        if value.size == 1 and (floats := _real_array(value)) is not None:
+        if value.size == 1 and (floats := _real_array(value, _REAL_KINDS)) is not None:
             return floats.item()
     elif hasattr(value, "__float__"):
         try:
@@ -36,35 +39,36 @@ def to_float(value: Any, source: str = "the objective must return") -> float:
 
 def to_batch(values: object, n: int, d: int) -> Floats:
     """What a vectorised objective returned for `(n, d)` points, as `(n,)`."""
-    floats = to_columns(values, n, d, "the objective")
-    if floats.shape[1] != 1:
+    floats = _real_array(values, _REAL_KINDS)
+    if floats is None:
+        raise TypeError(f"the objective must return real numbers, not {_describe(values)}")
+    if floats.size != n or not _has_rows(floats, n):
         raise ValueError(_describe_misshapen("the objective", floats, n, d))
     return floats.ravel()
 
 
 def to_columns(values: object, n: int, d: int, source: str) -> Floats:
-    """What a vectorised function returned for `(n, d)` points, as `(n, m)`."""
-    floats = _real_array(values)
+    """What a vectorised constraint returned for `(n, d)` points, as `(n, m)`."""
+    floats = _real_array(values, _CONSTRAINT_KINDS)
     if floats is None:
-        raise TypeError(f"{source} must return real numbers, not {_describe(values)}. {LAYOUT}")
-    if floats.ndim > 2 or (len(floats) if floats.ndim else 1) != n:
+        raise TypeError(f"{source} must return {_MARGINS}; got {_describe(values)}")
+    if not _has_rows(floats, n):
         raise ValueError(_describe_misshapen(source, floats, n, d))
     return floats.reshape(n, -1)
 
 
 def to_components(value: object, source: str) -> list[float]:
     """What a constraint function returned for one point."""
-    floats = _real_array(value)
+    floats = _real_array(value, _CONSTRAINT_KINDS)
     if floats is None:
-        raise TypeError(f"{source} must return real numbers, not {_describe(value)}")
-    if floats.ndim == 0 and np.asarray(value).dtype.kind == "b":
-        raise TypeError(f"{source} must return a number, such as a margin, not True or False")
-    return floats.ravel().tolist()
+        raise TypeError(f"{source} must return {_MARGINS}; got {_describe(value)}")
+    components: list[float] = floats.ravel().tolist()
+    return components
 
 
 def to_told_values(values: Any, n: int) -> Floats:
     """The argument of `Optimizer.tell`, as `(n,)`."""
-    if isinstance(values, str | bytes | dict | set) or not isinstance(values, Iterable):
+    if isinstance(values, str | bytes | dict | set) or not np.iterable(values):
         raise TypeError(f"tell() takes a sequence of {n} values, not {_describe(values)}")
     if type(values) is np.ndarray and values.ndim == 1 and values.dtype.kind in _REAL_KINDS:
         floats = values.astype(np.float64)
@@ -76,12 +80,16 @@ def to_told_values(values: Any, n: int) -> Floats:
     return floats
 
 
-def _real_array(values: Any) -> Floats | None:
+def _has_rows(floats: Floats, n: int) -> bool:
+    return floats.ndim <= 2 and (len(floats) if floats.ndim else 1) == n
+
+
+def _real_array(values: Any, kinds: str) -> Floats | None:
     try:
-        array = np.asanyarray(values)
+        array: NDArray[Any] = np.asanyarray(values)
     except ValueError:
         return None
-    if array.dtype.kind not in _REAL_KINDS:
+    if array.dtype.kind not in kinds:
         return None
     if type(array) is not np.ndarray:
         # What lies under a mask is often 0, which would pass for an excellent value.

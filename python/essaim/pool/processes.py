@@ -12,6 +12,7 @@ import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor
 from contextlib import contextmanager
+from multiprocessing.util import Finalize
 
 import loky
 
@@ -31,6 +32,9 @@ class _Crew:
             initargs=(os.getpid(),),
             env={name: os.environ.get(name, share) for name in _THREAD_LIMITS},
         )
+        # Also run at exit, before multiprocessing closes the queues (priority 10) and then waits
+        # for its children. A child of multiprocessing would otherwise never end.
+        self.dismiss = Finalize(None, self.executor.shutdown, exitpriority=30)
 
     def suits(self, count: int) -> bool:
         specs = _module_specs()
@@ -43,8 +47,9 @@ class _Crew:
             and not self.executor._flags.broken
         )
 
-    def dismiss(self) -> None:
+    def kill(self) -> None:
         self.executor.shutdown(kill_workers=True)
+        self.dismiss()
 
 
 # Whoever removes a crew from here owns it: a new run, or the timer that ends its wait.
@@ -61,7 +66,7 @@ def lend_processes(count: int, busy: Callable[[], bool]) -> Iterator[Executor]:
         yield crew.executor
     finally:
         if busy():
-            crew.dismiss()
+            crew.kill()
         else:
             timer = threading.Timer(_IDLE_SECONDS, lambda: _retire(timer))
             timer.daemon = True
@@ -81,7 +86,7 @@ def _idle_crew(count: int) -> _Crew | None:
 
 def _retire(timer: threading.Timer) -> None:
     if (crew := _idle.pop(timer, None)) is not None:
-        crew.executor.shutdown()
+        crew.dismiss()
 
 
 def _surroundings(count: int) -> object:

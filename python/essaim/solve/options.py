@@ -173,7 +173,7 @@ def _number(name: str, value: Any) -> float:
         raise ValueError(_must_be(name, "within the range of a float", value)) from None
 
 
-def _count(name: str, value: Any) -> int:
+def read_count(name: str, value: Any) -> int:
     if type(value) is not int and not _number(name, value).is_integer():
         raise ValueError(_must_be(name, "a whole number", value))
     if value < 0:
@@ -261,8 +261,8 @@ def _unchanged(name: str, value: Any) -> object:
 
 _Reader = Callable[[str, Any], object]
 _CORE_READERS: dict[str, _Reader] = {
-    **dict.fromkeys(("max_evals", "max_iter", "patience"), _count),
-    **dict.fromkeys(("population", "limit", "plateau"), _count),
+    **dict.fromkeys(("max_evals", "max_iter", "patience"), read_count),
+    **dict.fromkeys(("population", "limit", "plateau"), read_count),
     **dict.fromkeys(("max_time", "target", "equality_tol", "cognitive", "social", "step"), _number),
     **dict.fromkeys(("maximize", "restarts", "refine"), _flag),
     **dict.fromkeys(("variant", "updating", "topology", "move"), _word),

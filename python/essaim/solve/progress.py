@@ -26,7 +26,7 @@ class Progress:
         if perf_counter() < self._due:
             return
         if self._bar is None:
-            if not (self._wanted or _is_watched()):
+            if not (self._wanted or is_watched()):
                 self._due = math.inf
                 return
             from tqdm import tqdm
@@ -52,7 +52,7 @@ class Progress:
         self._bar.set_description_str(f"{best}{violation}{nfev:,} evaluations, {left} left")
 
 
-def _is_watched() -> bool:
+def is_watched() -> bool:
     ipython = sys.modules.get("IPython")
     in_notebook = ipython is not None and hasattr(ipython.get_ipython(), "kernel")
     return in_notebook or (sys.stderr is not None and sys.stderr.isatty())

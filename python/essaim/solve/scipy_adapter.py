@@ -65,4 +65,6 @@ def _to_scipy(result: Result) -> Any:
     from scipy.optimize import OptimizeResult
 
     fields = {field.name: getattr(result, field.name) for field in dataclasses.fields(result)}
-    return OptimizeResult(fields | {"status": int(not result.success)})
+    converted: Any = OptimizeResult()
+    converted.update(fields, status=int(not result.success))
+    return converted

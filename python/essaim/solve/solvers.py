@@ -74,14 +74,14 @@ def minimize(
 def pso(fun: Any, bounds: Any, **options: Unpack[PsoOptions]) -> Result:
     """Minimise `fun` over a box with a particle swarm.
 
-    It takes the options of `essaim.minimize`, and with `variant="classic"` these too.
+    It takes the options of `essaim.minimize`, and these, whose classic defaults are given.
 
     Keyword Args:
         inertia (float | tuple): The share of its velocity that a particle keeps, or
-            `(start, end)` for one that changes linearly; 0.7 by default.
-        cognitive (float): The pull towards a particle's own best; 1.5 by default.
-        social (float): The pull towards its neighbourhood's best; 1.5 by default.
-        topology (str): The neighbourhood: `"global"` (the default) or `"ring"`.
+            `(start, end)` for one that changes linearly; 0.7.
+        cognitive (float): The pull towards a particle's own best; 1.5.
+        social (float): The pull towards its neighbourhood's best; 1.5.
+        topology (str): The neighbourhood: `"global"` (the default) or `"ring"` (classic only).
 
     >>> import essaim
     >>> essaim.pso(lambda x: (x[0] - 2) ** 2 + (x[1] - 3) ** 2, [(-5, 5), (0, 10)]).x.round(4)

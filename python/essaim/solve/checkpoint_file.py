@@ -1,0 +1,133 @@
+"""The checkpoint format. It holds numbers and JSON only, so loading it runs no code.
+
+    "essaim checkpoint\\n", format version (u32), length of the body (u64), SHA-256 of the body
+    body: one line of JSON, then the sections whose lengths it lists
+
+Numbers are little-endian. Everything but the last section, the state of the engines, is the same
+in every release, which lets a release with other engines go on from the result so far.
+"""
+
+import glob
+import hashlib
+import json
+import os
+import struct
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from essaim.arrays import Counts, Floats
+
+_MAGIC = b"essaim checkpoint\n"
+_FORMAT_VERSION = 1
+_PREAMBLE = struct.Struct(f"<{len(_MAGIC)}sIQ32s")
+# The largest search that the core accepts saves less than this.
+_MAX_BODY_BYTES = 2**35
+_MAX_HEADER_BYTES = 2**26
+_ARRAYS = {"x": "<f8", "values": "<f8", "history_nfev": "<i8", "history_fun": "<f8"}
+_FIELDS = {
+    "settings": dict,
+    "seed": int,
+    "nfev": int,
+    "nit": int,
+    "seconds": float,
+    "equalities": list,
+    "state_version": int,
+}
+
+
+@dataclass(frozen=True)
+class Saved:
+    """What a checkpoint holds. `values` is `[f, c...]` at the best point `x`."""
+
+    settings: dict[str, Any]
+    seed: int
+    nfev: int
+    nit: int
+    seconds: float
+    equalities: list[bool]
+    x: Floats
+    values: Floats
+    history_nfev: Counts
+    history_fun: Floats
+    state_version: int
+    state: bytes
+
+
+def write_checkpoint(path: Path, saved: Saved) -> None:
+    """Replace the file in one step, so that a crash leaves either the old one or the new."""
+    sections = [getattr(saved, name).astype(kind).tobytes() for name, kind in _ARRAYS.items()]
+    sections.append(saved.state)
+    header = {name: getattr(saved, name) for name in _FIELDS}
+    body = [json.dumps(header | {"sections": [len(s) for s in sections]}).encode() + b"\n"]
+    body += sections
+    digest = hashlib.sha256()
+    for part in body:
+        digest.update(part)
+    preamble = _PREAMBLE.pack(_MAGIC, _FORMAT_VERSION, sum(map(len, body)), digest.digest())
+    draft = path.with_name(f"{path.name}.{os.urandom(4).hex()}.saving")
+    try:
+        with draft.open("xb") as file:
+            file.writelines([preamble, *body])
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def remove_drafts(path: Path) -> None:
+    """Clear away what a process left when it was killed in the middle of saving."""
+    for draft in path.parent.glob(f"{glob.escape(path.name)}.{'[0-9a-f]' * 8}.saving"):
+        draft.unlink(missing_ok=True)
+
+
+def read_checkpoint(path: Path) -> Saved:
+    """Raises `ValueError`, with the rest of a sentence about the file, unless it is whole."""
+    with path.open("rb") as file:
+        preamble = file.read(_PREAMBLE.size)
+        if not _MAGIC.startswith(preamble[: len(_MAGIC)]):
+            raise ValueError("is not an essaim checkpoint")
+        if len(preamble) < _PREAMBLE.size:
+            raise ValueError("is cut short" if preamble else "is empty")
+        _, version, length, digest = _PREAMBLE.unpack(preamble)
+        if version > _FORMAT_VERSION:
+            raise ValueError(f"has format {version}, which needs a later release of essaim")
+        stored = os.fstat(file.fileno()).st_size - _PREAMBLE.size
+        if stored < length:
+            raise ValueError("is cut short")
+        if version < 1 or stored > min(length, _MAX_BODY_BYTES):
+            raise ValueError("is damaged")
+        body = file.read()
+    if hashlib.sha256(body).digest() != digest:
+        raise ValueError("is damaged: its checksum is wrong")
+    try:
+        return _parse(body)
+    except (ValueError, TypeError, KeyError, RecursionError) as error:
+        raise ValueError("is damaged") from error
+
+
+def _parse(body: bytes) -> Saved:
+    start = body.index(b"\n", 0, _MAX_HEADER_BYTES) + 1
+    header = json.loads(body[:start])
+    fields = {name: header[name] for name in _FIELDS}
+    for name, kind in _FIELDS.items():
+        if type(fields[name]) is not kind or (
+            kind in (int, float) and not 0 <= fields[name] < 2**64
+        ):
+            raise ValueError(f"{name} is out of form")
+    *lengths, state_length = header["sections"]
+    for (name, dtype), length in zip(_ARRAYS.items(), lengths, strict=True):
+        fields[name] = np.frombuffer(body[start : start + length], dtype).astype(dtype[1:])
+        start += length
+    saved = Saved(**fields, state=body[start:])
+    if (
+        len(saved.state) != state_length
+        or len(saved.history_nfev) != len(saved.history_fun)
+        or any(type(flag) is not bool for flag in saved.equalities)
+        or (saved.nfev and len(saved.values) != 1 + len(saved.equalities))
+    ):
+        raise ValueError("the sections disagree")
+    return saved
