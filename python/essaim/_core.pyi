@@ -17,6 +17,13 @@ FAILED_BITS: int
 """A compiled objective returns the NaN with these bits to have a point retried through Python."""
 
 def simd_level() -> str: ...
+def exp(x: float) -> float: ...
+def ln(x: float) -> float: ...
+def cos_turns(x: float) -> float:
+    """cos(2 pi x). With `exp` and `ln`, it lets a reference match the core bit for bit."""
+
+def catalogue() -> list[tuple[str, str, int]]:
+    """The name, summary and least number of variables of each benchmark function."""
 
 @disjoint_base
 class Function:
@@ -27,6 +34,9 @@ class Function:
     def __call__(self, x: Sequence[float]) -> float: ...
     @overload
     def __call__(self, x: ArrayLike) -> Any: ...
+    def facts(self, dim: int) -> tuple[tuple[float, float], float, _Floats]:
+        """The bounds of each variable, the least value, and a point that attains it."""
+
     @property
     def name(self) -> str: ...
     @property

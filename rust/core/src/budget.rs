@@ -1,0 +1,83 @@
+//! When a search ends, and how far along it is.
+
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Result, ensure};
+
+const DEFAULT_EVALS_PER_VARIABLE: u64 = 5_000;
+const DEFAULT_EVALS_CAP: u64 = 1_000_000;
+
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub struct Limits {
+    pub max_evals: Option<u64>,
+    pub max_iter: Option<u64>,
+    pub max_time: Option<f64>,
+    pub target: Option<f64>,
+    pub patience: Option<u64>,
+}
+
+impl Limits {
+    /// Checks the limits, and supplies the default budget if nothing else bounds the search.
+    pub(crate) fn resolved(mut self, dim: usize) -> Result<Self> {
+        let counts = [
+            ("max_evals", self.max_evals),
+            ("max_iter", self.max_iter),
+            ("patience", self.patience),
+        ];
+        for (name, count) in counts {
+            ensure!(count != Some(0), "{name} must be at least 1, not 0");
+        }
+        if let Some(seconds) = self.max_time {
+            ensure!(
+                seconds > 0.0 && seconds.is_finite(),
+                "max_time must be a positive, finite number of seconds, not {seconds}"
+            );
+        }
+        ensure!(!self.target.is_some_and(f64::is_nan), "target must be a number, not NaN");
+        if self.max_iter.is_none() && self.max_time.is_none() {
+            let default = (DEFAULT_EVALS_PER_VARIABLE * dim as u64).min(DEFAULT_EVALS_CAP);
+            self.max_evals.get_or_insert(default);
+        }
+        Ok(self)
+    }
+}
+
+/// The limits, and what has been used of them.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Budget {
+    pub limits: Limits,
+    pub nfev: u64,
+    pub nit: u64,
+    pub seconds: f64,
+}
+
+impl Budget {
+    /// The largest used share of the limits. The last iteration starts at 1.
+    #[inline]
+    pub fn share(&self) -> f64 {
+        let Limits { max_evals, max_iter, max_time, .. } = self.limits;
+        let of_evals = max_evals.map_or(0.0, |most| self.nfev as f64 / most as f64);
+        let of_iterations = max_iter.map_or(0.0, |most| self.nit as f64 / (most - 1).max(1) as f64);
+        let of_time = max_time.map_or(0.0, |most| self.seconds / most);
+        of_evals.max(of_iterations).max(of_time).min(1.0)
+    }
+
+    /// The evaluations that `max_evals` still allows.
+    #[inline]
+    pub fn allowance(&self) -> u64 {
+        self.limits.max_evals.map_or(u64::MAX, |most| most.saturating_sub(self.nfev))
+    }
+
+    /// The evaluations likely to be left, with iterations of at least `batch` points.
+    pub fn expected(&self, batch: f64) -> f64 {
+        let mut left = self.allowance() as f64;
+        if let Some(most) = self.limits.max_iter {
+            let rate = self.nfev as f64 / self.nit.max(1) as f64;
+            left = left.min(most.saturating_sub(self.nit) as f64 * rate.max(batch));
+        }
+        if let Some(most) = self.limits.max_time.filter(|_| self.nfev > 0 && self.seconds > 0.0) {
+            left = left.min((most - self.seconds).max(0.0) * self.nfev as f64 / self.seconds);
+        }
+        left
+    }
+}

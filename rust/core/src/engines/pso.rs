@@ -1,0 +1,218 @@
+//! Particle swarm optimisation (Kennedy and Eberhart 1995; Shi and Eberhart 1998).
+//!
+//! The members are the particles' personal bests.
+
+use serde::{Deserialize, Serialize};
+
+use super::adaptive::{Generation, Moves, Trial};
+use super::{Engine, Scene, Turn};
+use crate::matrix::{Matrix, Rows, zero_row};
+use crate::members::{Members, Told};
+use crate::options::{Options, Topology};
+use crate::random::{indices, pair, uniform};
+use crate::simd::{Lanes, Simd, for_lanes, vectorised};
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+struct Weights {
+    inertia: (f64, f64),
+    cognitive: f64,
+    social: f64,
+}
+
+impl Weights {
+    fn new(options: &Options, inertia: f64, acceleration: f64) -> Self {
+        Self {
+            inertia: options.inertia.unwrap_or((inertia, inertia)),
+            cognitive: options.cognitive.unwrap_or(acceleration),
+            social: options.social.unwrap_or(acceleration),
+        }
+    }
+
+    fn inertia_at(&self, progress: f64) -> f64 {
+        self.inertia.0 + (self.inertia.1 - self.inertia.0) * progress
+    }
+
+    /// The velocity update is `v <- w v + c1 U(0,1) (p - x) + c2 U(0,1) (g - x)`. This is all of
+    /// it but the first term, from one random word.
+    #[inline(always)]
+    fn pull<V: Lanes>(&self, word: V, to_own_best: V, to_guide: V) -> V {
+        let (own, social) = pair(word);
+        own * self.cognitive * to_own_best + social * self.social * to_guide
+    }
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Classic {
+    weights: Weights,
+    topology: Topology,
+    positions: Matrix,
+    velocities: Matrix,
+    inertia: f64,
+    leader: usize,
+    turn: Turn,
+}
+
+impl Classic {
+    pub fn new(options: &Options, scene: &mut Scene<'_>) -> Self {
+        let Scene { members, domain, random, .. } = scene;
+        let mut velocities = Matrix::zeros(members.len(), domain.dim);
+        for particle in 0..members.len() {
+            let words = random.take(domain.dim);
+            for (axis, v) in velocities[particle].iter_mut().enumerate() {
+                *v = (uniform(words[axis]) - 0.5) * 0.5 * domain.width(axis);
+            }
+        }
+        Self {
+            weights: Weights::new(options, 0.7, 1.5),
+            topology: options.topology.unwrap_or_default(),
+            positions: members.points.clone(),
+            velocities,
+            inertia: 0.0,
+            leader: members.best(),
+            turn: Turn::new(options, members.len()),
+        }
+    }
+
+    #[inline(always)]
+    fn guide(&self, particle: usize, merit: &[f64]) -> usize {
+        if self.topology == Topology::Global {
+            return self.leader;
+        }
+        let left = particle.checked_sub(1).unwrap_or(merit.len() - 1);
+        let right = if particle + 1 == merit.len() { 0 } else { particle + 1 };
+        let best = if merit[left] < merit[particle] { left } else { particle };
+        if merit[right] < merit[best] { right } else { best }
+    }
+
+    #[inline(always)]
+    fn fly<S: Simd>(&mut self, simd: S, scene: &mut Scene<'_>) {
+        let Scene { members, domain, random, .. } = scene;
+        let (weights, inertia, len) = (self.weights, self.inertia, self.positions.stride());
+        let (lower, upper) = (&domain.lower[..len], &domain.upper[..len]);
+        for particle in self.turn.members() {
+            let words = &random.take(domain.dim)[..len];
+            let guide = &members.points[self.guide(particle, &members.merit)][..len];
+            let own_best = &members.points[particle][..len];
+            let position = &mut self.positions[particle][..len];
+            let velocity = &mut self.velocities[particle][..len];
+            for_lanes!(simd, len, |at| {
+                let x = at.load(position);
+                let pull = weights.pull(at.load(words), at.load(own_best) - x, at.load(guide) - x);
+                let v = at.load(velocity) * inertia + pull;
+                let inside = (x + v).clipped(at.load(lower), at.load(upper));
+                at.store(position, inside);
+                at.store(velocity, v.when(inside.equals(x + v), v * -0.5))
+            });
+        }
+    }
+}
+
+impl Engine for Classic {
+    fn ask(&mut self, scene: &mut Scene<'_>) {
+        if self.turn.is_first() {
+            self.inertia = self.weights.inertia_at(scene.progress);
+            if scene.members.is_constrained() {
+                self.leader = scene.members.best();
+            }
+        }
+        vectorised!(simd => self.fly(simd, scene));
+    }
+
+    #[inline]
+    fn batch<'a>(&'a self, _: &'a Members) -> Rows<'a> {
+        self.positions.rows().slice(self.turn.members())
+    }
+
+    #[inline]
+    fn tell(&mut self, Scene { members, .. }: &mut Scene<'_>, told: Told<'_>) -> bool {
+        for (place, (particle, &merit)) in self.turn.members().zip(told.merit).enumerate() {
+            if merit < members.merit[particle] {
+                if merit < members.merit[self.leader] {
+                    self.leader = particle;
+                }
+                members.replace(particle, &self.positions[particle], told, place);
+            }
+        }
+        self.turn.pass()
+    }
+
+    fn population<'a>(&'a self, _: &'a Members) -> Rows<'a> {
+        self.positions.rows()
+    }
+}
+
+/// The adaptive moves: the same pull, with its random factors drawn along the learnt axes.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Swarm {
+    weights: Weights,
+    positions: Matrix,
+    velocities: Matrix,
+    to_own_best: Vec<f64>,
+    to_guide: Vec<f64>,
+}
+
+impl Moves for Swarm {
+    fn new(options: &Options, Scene { members, domain, random, .. }: &mut Scene<'_>) -> Self {
+        let mut velocities = Matrix::zeros(members.len(), domain.dim);
+        for particle in 0..members.len() {
+            domain.sample(random, &mut velocities[particle]);
+            let towards = velocities[particle].iter_mut().zip(&members.points[particle]);
+            towards.for_each(|(v, x)| *v = (*v - x) / 2.0);
+        }
+        Self {
+            weights: Weights::new(options, 0.5, 1.6),
+            positions: members.points.clone(),
+            velocities,
+            to_own_best: zero_row(domain.dim),
+            to_guide: zero_row(domain.dim),
+        }
+    }
+
+    #[inline(always)]
+    fn full_move<S: Simd>(
+        &mut self,
+        simd: S,
+        generation: &mut Generation<'_, '_>,
+        particle: usize,
+        trial: &mut [f64],
+    ) {
+        let Scene { members, domain, random, progress } = generation.scene;
+        let elite = ((0.15 * members.len() as f64) as usize).max(2);
+        let guide = &members.points[members.order[indices(random.word(), elite, 1).0]];
+        let (position, velocity) = (&mut self.positions[particle], &mut self.velocities[particle]);
+        let (to_own_best, to_guide) = (&mut self.to_own_best, &mut self.to_guide);
+        let (own_best, len) = (&members.points[particle], trial.len());
+        for_lanes!(simd, len, |at| {
+            at.store(to_own_best, at.load(own_best) - at.load(position));
+            at.store(to_guide, at.load(guide) - at.load(position))
+        });
+        // After a success or a recall the particle is at its best, and that pull is zero.
+        if position != own_best {
+            generation.basis.shape.to_axes(simd, to_own_best);
+        }
+        generation.basis.shape.to_axes(simd, to_guide);
+        let words = random.take(domain.dim);
+        for_lanes!(simd, len, |at| {
+            let pull = self.weights.pull(at.load(words), at.load(to_own_best), at.load(to_guide));
+            at.store(trial, pull)
+        });
+        generation.basis.shape.off_axes(simd, trial);
+        let inertia = self.weights.inertia_at(*progress);
+        for_lanes!(simd, len, |at| {
+            at.store(trial, at.load(position) + (at.load(velocity) * inertia + at.load(trial)))
+        });
+        generation.basis.confine(simd, domain, position, trial);
+        for_lanes!(simd, len, |at| {
+            at.store(velocity, at.load(trial) - at.load(position));
+            at.store(position, at.load(trial))
+        });
+    }
+
+    fn settled(&mut self, scene: &mut Scene<'_>, trial: Trial, accepted: bool) {
+        let recalled =
+            if trial.is_full() { !accepted && scene.random.uniform() < 0.5 } else { accepted };
+        if recalled {
+            self.positions[trial.member].copy_from_slice(&scene.members.points[trial.member]);
+        }
+    }
+}

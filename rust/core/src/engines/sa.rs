@@ -1,0 +1,225 @@
+//! Simulated annealing (Kirkpatrick, Gelatt and Vecchi 1983). The members are the chains' states.
+
+use serde::{Deserialize, Serialize};
+
+use super::adaptive::{Generation, Moves, Trial};
+use super::{Edit, Engine, Scene, Turn};
+use crate::math::{exp, ln};
+use crate::matrix::{Matrix, Rows, zero_row};
+use crate::members::{Members, Told};
+use crate::options::{Move, Options};
+use crate::random::{Random, indices, pair};
+use crate::simd::{Lanes, Simd, for_lanes, vectorised};
+
+/// The changes in f whose median is the default first temperature.
+const CALIBRATION_MOVES: usize = 20;
+const DEFAULT_COOLING: f64 = 1e-4;
+
+/// The Metropolis rule. To accept with probability exp(-rise / T) is to accept when the rise is
+/// at most T times an exponential draw, and those can be drawn ahead, many at a time.
+#[derive(Clone, Serialize, Deserialize)]
+struct Metropolis {
+    draws: Vec<f64>,
+    next: usize,
+}
+
+impl Metropolis {
+    const BLOCK: usize = 128;
+
+    fn new() -> Self {
+        Self { draws: vec![0.0; Self::BLOCK], next: Self::BLOCK }
+    }
+
+    #[inline(always)]
+    fn accepts(&mut self, random: &mut Random, temperature: f64, old: f64, new: f64) -> bool {
+        if self.next == Self::BLOCK {
+            random.exponentials(&mut self.draws);
+            self.next = 0;
+        }
+        self.next += 1;
+        (new <= old) | (new - old < temperature * self.draws[self.next - 1])
+    }
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+struct Cooling {
+    /// The first temperature, and the logarithm of the last over it. `None` while calibrating.
+    schedule: Option<(f64, f64)>,
+    changes: Vec<f64>,
+    plateau: u64,
+    /// Moves of each chain until the temperature next falls.
+    remaining: u64,
+    temperature: f64,
+}
+
+impl Cooling {
+    #[inline(always)]
+    fn advance(&mut self, progress: f64) {
+        let Some((first, fall)) = self.schedule else { return };
+        if self.remaining == 0 {
+            (self.temperature, self.remaining) = (first * exp(fall * progress), self.plateau);
+        }
+        self.remaining -= 1;
+    }
+
+    #[cold]
+    fn calibrate(&mut self, old: &[f64], new: &[f64]) {
+        let changes = old.iter().zip(new).map(|(old, new)| (new - old).abs());
+        let wanted = CALIBRATION_MOVES - self.changes.len();
+        self.changes.extend(changes.filter(|&size| size > 0.0 && size.is_finite()).take(wanted));
+        if self.changes.len() == CALIBRATION_MOVES {
+            self.changes.sort_unstable_by(f64::total_cmp);
+            let middle = &self.changes[CALIBRATION_MOVES / 2 - 1..];
+            self.schedule = Some((0.5 * middle[0] + 0.5 * middle[1], ln(DEFAULT_COOLING)));
+        }
+    }
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Classic {
+    cooling: Cooling,
+    metropolis: Metropolis,
+    moves: Move,
+    /// The size of a step along each axis.
+    reach: Vec<f64>,
+    turn: Turn,
+    edits: Vec<Edit>,
+    candidates: Matrix,
+}
+
+impl Classic {
+    pub fn new(options: &Options, Scene { members, domain, .. }: &mut Scene<'_>) -> Self {
+        let (turn, moves) = (Turn::new(options, members.len()), options.moves.unwrap_or_default());
+        let step = options.step.unwrap_or(0.05);
+        let edited = if moves == Move::Coordinate { turn.len } else { 0 };
+        Self {
+            cooling: Cooling {
+                schedule: options.temperature.map(|(first, last)| (first, ln(last) - ln(first))),
+                changes: Vec::with_capacity(CALIBRATION_MOVES),
+                plateau: options.plateau.unwrap_or(1),
+                remaining: 0,
+                temperature: 0.0,
+            },
+            metropolis: Metropolis::new(),
+            moves,
+            reach: (0..domain.lower.len()).map(|axis| step * domain.width(axis)).collect(),
+            turn,
+            edits: vec![Edit::default(); edited],
+            candidates: Matrix::zeros(turn.len - edited, domain.dim),
+        }
+    }
+
+    #[inline(always)]
+    fn step_one_coordinate(&mut self, Scene { members, domain, random, .. }: &mut Scene<'_>) {
+        let words = random.take(self.turn.len);
+        for ((edit, member), &word) in self.edits.iter_mut().zip(self.turn.members()).zip(words) {
+            let axis = indices(word, domain.dim, 1).0;
+            let value =
+                members.points[member][axis] + (2.0 * pair(word).1 - 1.0) * self.reach[axis];
+            *edit =
+                Edit { member, axis, value: value.clipped(domain.lower[axis], domain.upper[axis]) };
+            edit.apply(members);
+        }
+    }
+
+    fn step_all_coordinates(&mut self, Scene { members, domain, random, .. }: &mut Scene<'_>) {
+        vectorised!(simd => for (place, chain) in self.turn.members().enumerate() {
+            let candidate = &mut self.candidates[place];
+            random.normals(domain.dim, candidate);
+            for_lanes!(simd, candidate.len(), |at| {
+                let y = at.load(&members.points[chain]) + at.load(candidate) * at.load(&self.reach);
+                at.store(candidate, y.clipped(at.load(&domain.lower), at.load(&domain.upper)))
+            });
+        });
+    }
+}
+
+impl Engine for Classic {
+    #[inline]
+    fn ask(&mut self, scene: &mut Scene<'_>) {
+        if self.turn.is_first() {
+            self.cooling.advance(scene.progress);
+        }
+        match self.moves {
+            Move::Coordinate => self.step_one_coordinate(scene),
+            Move::Gaussian => self.step_all_coordinates(scene),
+        }
+    }
+
+    #[inline]
+    fn batch<'a>(&'a self, members: &'a Members) -> Rows<'a> {
+        match self.moves {
+            Move::Coordinate => members.points.rows().slice(self.turn.members()),
+            Move::Gaussian => self.candidates.rows(),
+        }
+    }
+
+    #[inline]
+    fn tell(&mut self, Scene { members, random, .. }: &mut Scene<'_>, told: Told<'_>) -> bool {
+        if self.cooling.schedule.is_none() {
+            self.cooling.calibrate(&members.merit[self.turn.members()], told.merit);
+        }
+        let temperature = self.cooling.temperature;
+        for (place, (chain, &merit)) in self.turn.members().zip(told.merit).enumerate() {
+            let accepted =
+                self.metropolis.accepts(random, temperature, members.merit[chain], merit);
+            match self.moves {
+                Move::Coordinate => self.edits[place].settle(accepted, members, told, place),
+                Move::Gaussian if accepted => {
+                    members.replace(chain, &self.candidates[place], told, place);
+                }
+                Move::Gaussian => {}
+            }
+        }
+        self.turn.pass()
+    }
+}
+
+/// The adaptive moves: steps shaped like the better chains, and drawn towards their mean.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Chains {
+    metropolis: Metropolis,
+    temperature: f64,
+    /// The standard deviation of a step along each learnt axis.
+    reach: Vec<f64>,
+}
+
+impl Moves for Chains {
+    fn new(_: &Options, scene: &mut Scene<'_>) -> Self {
+        Self { metropolis: Metropolis::new(), temperature: 0.0, reach: zero_row(scene.domain.dim) }
+    }
+
+    fn begin(&mut self, Generation { scene, basis, merit_spread }: &mut Generation<'_, '_>) {
+        self.temperature = 0.2 * *merit_spread * (1.0 - scene.progress);
+        let size = (1.0 + 0.8 / (scene.domain.dim as f64).sqrt()) * basis.variance.sqrt();
+        self.reach
+            .iter_mut()
+            .zip(&basis.shape.lengths)
+            .for_each(|(reach, length)| *reach = size * length);
+    }
+
+    #[inline(always)]
+    fn full_move<S: Simd>(
+        &mut self,
+        simd: S,
+        Generation { scene, basis, .. }: &mut Generation<'_, '_>,
+        chain: usize,
+        trial: &mut [f64],
+    ) {
+        let (state, len) = (&scene.members.points[chain], trial.len());
+        scene.random.normals(scene.domain.dim, trial);
+        for_lanes!(simd, len, |at| at.store(trial, at.load(trial) * at.load(&self.reach)));
+        basis.shape.off_axes(simd, trial);
+        for_lanes!(simd, len, |at| {
+            let p = at.load(state);
+            at.store(trial, p + (at.load(&basis.mean) - p) * 0.75 + at.load(trial))
+        });
+        basis.confine(simd, scene.domain, state, trial);
+    }
+
+    #[inline(always)]
+    fn accepts(&mut self, random: &mut Random, trial: Trial, old: f64, new: f64) -> bool {
+        let temperature = self.temperature * if trial.is_full() { 1.0 } else { 0.1 };
+        self.metropolis.accepts(random, temperature, old, new)
+    }
+}

@@ -1,0 +1,75 @@
+//! An instance is f(z* + R (x - x*)): the textbook solution z* moved to x*, and turned round it.
+
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::Definition;
+use crate::matrix::{Matrix, Rows, add_multiple, dot, norm, scale};
+use crate::random::{Random, indices};
+use crate::simd::{Lanes, for_lanes, sum_lanes, vectorised};
+
+/// Up to here R is a full rotation. Above, it shuffles the variables and turns them in blocks, so
+/// that time and memory grow linearly.
+const MAX_FULL: usize = 100;
+const BLOCK: usize = 32;
+
+pub struct Placement {
+    pub solution: Vec<f64>,
+    textbook_solution: f64,
+    shuffle: Vec<usize>,
+    blocks: Vec<Matrix>,
+}
+
+impl Placement {
+    pub fn new(definition: &Definition, dim: usize, instance: u64) -> Self {
+        let mut random =
+            Random::new(xxh3_64(format!("{} {dim} {instance}", definition.name).as_bytes()));
+        let (lower, upper) = definition.bounds;
+        let solution =
+            (0..dim).map(|_| lower + (0.1 + 0.8 * random.uniform()) * (upper - lower)).collect();
+        let mut shuffle: Vec<usize> = (0..dim).collect();
+        (1..dim).for_each(|i| shuffle.swap(i, indices(random.word(), i + 1, 1).0));
+        let size = if dim <= MAX_FULL { dim } else { BLOCK };
+        let blocks = shuffle.chunks(size).map(|block| rotation(block.len(), &mut random)).collect();
+        Self { solution, textbook_solution: definition.solution, shuffle, blocks }
+    }
+
+    pub fn to_textbook(&self, points: Rows<'_>, offsets: &mut [f64], out: &mut Matrix) {
+        out.resize(points.len());
+        vectorised!(simd => for index in 0..points.len() {
+            let (x, z) = (points.row(index), &mut out[index]);
+            for (offset, &j) in offsets.iter_mut().zip(&self.shuffle) {
+                *offset = x[j] - self.solution[j];
+            }
+            for (first, block) in (0..).step_by(BLOCK).zip(&self.blocks) {
+                block.combine_with(simd, &offsets[first..], &mut z[first..]);
+            }
+            for_lanes!(simd, z.len(), |at| at.store(z, at.load(z) + self.textbook_solution));
+        });
+    }
+}
+
+/// Moves a padded point into the box. Returns the squared distance that it went.
+pub fn confine(z: &mut [f64], lower: f64, upper: f64) -> f64 {
+    vectorised!(simd => {
+        let distance = sum_lanes!(simd, z.len(), |at| {
+            let z = at.load(z);
+            (z - z.clipped(z.like(lower), z.like(upper))).squared()
+        });
+        for_lanes!(simd, z.len(), |at| at.store(z, at.load(z).clipped(at.splat(lower), at.splat(upper))));
+        distance
+    })
+}
+
+/// A uniformly random orthogonal matrix: normal rows, made orthonormal.
+fn rotation(dim: usize, random: &mut Random) -> Matrix {
+    let (mut matrix, mut row) = (Matrix::empty(dim), crate::matrix::zero_row(dim));
+    for done in 0..dim {
+        random.normals(dim, &mut row);
+        for earlier in 0..done {
+            let along = dot(&matrix[earlier], &row);
+            add_multiple(&mut row, -along, &matrix[earlier]);
+        }
+        scale(matrix.push(&row), 1.0 / norm(&row));
+    }
+    matrix
+}

@@ -1,0 +1,103 @@
+//! A population: points with the values found there.
+
+use std::hint::select_unpredictable;
+
+use serde::{Deserialize, Serialize};
+
+use crate::matrix::Matrix;
+
+/// The values of a batch. NaN has become +inf, and the sign is that of a minimisation.
+#[derive(Clone, Copy)]
+pub struct Told<'a> {
+    /// The one number by which each point is ranked.
+    pub merit: &'a [f64],
+    /// A row `[f, c...]` for each point.
+    pub values: &'a [f64],
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Members {
+    pub points: Matrix,
+    pub merit: Vec<f64>,
+    /// The members still in play, best first as of the last `rank`. Rows never move.
+    pub order: Vec<usize>,
+    /// Rows `[f, c...]`, kept under constraints only, where the merit changes.
+    values: Vec<f64>,
+    width: usize,
+}
+
+impl Members {
+    pub fn new(size: usize, dim: usize) -> Self {
+        Self {
+            points: Matrix::zeros(size, dim),
+            merit: vec![f64::INFINITY; size],
+            order: (0..size).collect(),
+            values: Vec::new(),
+            width: 1,
+        }
+    }
+
+    #[inline(always)]
+    pub fn len(&self) -> usize {
+        self.order.len()
+    }
+
+    /// Makes room for `width` values a member.
+    pub fn set_width(&mut self, width: usize) {
+        self.width = width;
+        if self.is_constrained() {
+            self.values.resize(self.merit.len() * width, f64::INFINITY);
+        }
+    }
+
+    #[inline(always)]
+    pub fn is_constrained(&self) -> bool {
+        self.width > 1
+    }
+
+    /// The row `[f, c...]` of a member.
+    pub fn values(&self, member: usize) -> &[f64] {
+        let values = if self.is_constrained() { &self.values } else { &self.merit };
+        &values[member * self.width..][..self.width]
+    }
+
+    /// Gives `member` the values of point `place` of a batch if `accepted`, without a branch.
+    #[inline(always)]
+    pub fn note(&mut self, accepted: bool, member: usize, told: Told<'_>, place: usize) {
+        let merit = &mut self.merit[member];
+        *merit = choose(accepted, told.merit[place], *merit);
+        if self.is_constrained() && accepted {
+            let values = &told.values[place * self.width..][..self.width];
+            self.values[member * self.width..][..self.width].copy_from_slice(values);
+        }
+    }
+
+    /// Moves `member` to `point`, which is number `place` of a batch.
+    #[inline(always)]
+    pub fn replace(&mut self, member: usize, point: &[f64], told: Told<'_>, place: usize) {
+        self.points[member].copy_from_slice(point);
+        self.note(true, member, told, place);
+    }
+
+    /// Sorts `order` by merit. Ties go to the earlier row.
+    pub fn rank(&mut self) {
+        let merit = &self.merit;
+        self.order.sort_unstable_by(|&a, &b| merit[a].total_cmp(&merit[b]).then(a.cmp(&b)));
+    }
+
+    /// The first member in `order` with the least merit.
+    pub fn best(&self) -> usize {
+        let better = |a: usize, b: usize| if self.merit[b] < self.merit[a] { b } else { a };
+        self.order.iter().copied().fold(self.order[0], better)
+    }
+
+    pub fn better_half(&self) -> &[usize] {
+        &self.order[..self.len().div_ceil(2)]
+    }
+}
+
+/// A choice between floats that the compiler keeps free of branches.
+#[inline(always)]
+pub fn choose(first: bool, a: f64, b: f64) -> f64 {
+    f64::from_bits(select_unpredictable(first, a.to_bits(), b.to_bits()))
+}

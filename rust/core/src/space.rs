@@ -1,0 +1,303 @@
+//! The user's box, and the coordinates in which an engine sees it.
+
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Result, ensure};
+use crate::math::{exp, ln};
+use crate::matrix::{Matrix, Rows, zero_row};
+use crate::random::{Random, uniform};
+use crate::simd::{Lanes, for_lanes, vectorised};
+
+pub const MAX_VARIABLES: usize = 100_000;
+/// Leaves room to add and scale steps without overflow.
+const MAX_BOUND: f64 = 1e300;
+/// Up to here a float holds every half-integer.
+const MAX_INTEGER: f64 = 1e15;
+/// Bounds of one sign with this ratio may be better searched in their logarithm.
+const LOG_RATIO: f64 = 20.0;
+/// A logarithmic variable with a bound at zero is linear below this share of its other bound.
+const LOG_FLOOR: f64 = 1e-6;
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+struct Variable {
+    lower: f64,
+    upper: f64,
+    integer: bool,
+}
+
+impl Variable {
+    fn new(index: usize, lower: f64, upper: f64, integer: bool) -> Result<Self> {
+        let limit = if integer { MAX_INTEGER } else { MAX_BOUND };
+        ensure!(
+            lower.abs() <= limit && upper.abs() <= limit,
+            "variable {index} has bounds ({lower:?}, {upper:?}); they must be finite, and at most {limit:e} in size"
+        );
+        ensure!(
+            lower <= upper,
+            "variable {index} has reversed bounds ({lower:?}, {upper:?}); give (low, high)"
+        );
+        let (least, most) = if integer { (lower.ceil(), upper.floor()) } else { (lower, upper) };
+        ensure!(
+            least <= most,
+            "variable {index} is an integer, but its bounds ({lower:?}, {upper:?}) hold none"
+        );
+        // Adding zero turns -0 into 0.
+        Ok(Self { lower: least + 0.0, upper: most + 0.0, integer })
+    }
+
+    /// The range to search: each value of an integer owns an equal cell.
+    fn range(&self) -> (f64, f64) {
+        let margin = if self.integer { 0.5 } else { 0.0 };
+        (self.lower - margin, self.upper + margin)
+    }
+
+    /// The sign s and offset o of the coordinate ln(s x + o), where that is worth trying.
+    fn logarithm(&self) -> Option<(f64, f64)> {
+        let sign = if self.upper > 0.0 { 1.0 } else { -1.0 };
+        let (a, b) = (sign * self.lower, sign * self.upper);
+        let (near, far) = (a.min(b), a.max(b));
+        let offset = if near == 0.0 { LOG_FLOOR * far } else { 0.0 };
+        let spans_decades = near + offset > 1e-300 && far >= LOG_RATIO * near;
+        (spans_decades && !self.integer).then_some((sign, offset))
+    }
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Space {
+    variables: Vec<Variable>,
+    /// The variables that are not fixed, which are all that an engine sees.
+    free: Vec<usize>,
+}
+
+impl Space {
+    pub fn new(lower: &[f64], upper: &[f64], integrality: Option<&[bool]>) -> Result<Self> {
+        let dim = lower.len();
+        ensure!(dim > 0, "bounds is empty; give a (low, high) pair for each variable");
+        ensure!(upper.len() == dim, "bounds has {dim} lows and {} highs", upper.len());
+        ensure!(dim <= MAX_VARIABLES, "bounds has {dim} variables; the limit is {MAX_VARIABLES}");
+        let marked = integrality.map_or(dim, <[bool]>::len);
+        ensure!(marked == dim, "integrality has {marked} entries for {dim} variables");
+        let variables = (0..dim)
+            .map(|j| Variable::new(j, lower[j], upper[j], integrality.is_some_and(|mask| mask[j])))
+            .collect::<Result<Vec<_>>>()?;
+        let free = (0..dim).filter(|&j| variables[j].lower < variables[j].upper).collect();
+        Ok(Self { variables, free })
+    }
+
+    pub fn dim(&self) -> usize {
+        self.variables.len()
+    }
+
+    pub fn free_dim(&self) -> usize {
+        self.free.len()
+    }
+
+    fn free_variables(&self) -> impl Iterator<Item = &Variable> {
+        self.free.iter().map(|&j| &self.variables[j])
+    }
+
+    pub fn has_integers(&self) -> bool {
+        self.free_variables().any(|variable| variable.integer)
+    }
+
+    pub fn has_logarithms(&self) -> bool {
+        self.free_variables().any(|variable| variable.logarithm().is_some())
+    }
+
+    /// The number of points in the space, if it can be counted.
+    pub fn point_count(&self) -> Option<u64> {
+        self.free_variables().try_fold(1u64, |count, variable| {
+            let values = variable.integer.then_some(variable.upper - variable.lower + 1.0)?;
+            count.checked_mul(values as u64)
+        })
+    }
+
+    /// Writes the point numbered `index`, below `point_count`.
+    pub fn nth_point(&self, mut index: u64, out: &mut [f64]) {
+        for (value, variable) in out.iter_mut().zip(&self.variables) {
+            let values = (variable.upper - variable.lower + 1.0) as u64;
+            *value = variable.lower + (index % values) as f64;
+            index /= values;
+        }
+    }
+
+    pub fn check_start(&self, point: &[f64]) -> Result<()> {
+        let (given, dim) = (point.len(), self.dim());
+        ensure!(given == dim, "x0 has {given} values for {dim} variables");
+        for (j, (x, variable)) in point.iter().zip(&self.variables).enumerate() {
+            let Variable { lower, upper, integer } = *variable;
+            ensure!(
+                (lower..=upper).contains(x),
+                "x0 is {x:?} for variable {j}, outside its bounds ({lower:?}, {upper:?})"
+            );
+            ensure!(!integer || x.fract() == 0.0, "x0 is {x:?} for variable {j}, an integer");
+        }
+        Ok(())
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub enum Coordinates {
+    /// The user's own.
+    Natural,
+    /// Each variable divided by its width. There is no shift, which would cost digits near zero.
+    Cube,
+    /// As `Cube`, after taking the logarithm of the variables that span decades.
+    LogCube,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Integer {
+    pub axis: usize,
+    /// The length of one step along the axis.
+    pub cell: f64,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+struct Logarithm {
+    axis: usize,
+    sign: f64,
+    offset: f64,
+}
+
+/// The free variables in one system of coordinates. All rows are padded.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Domain {
+    pub coordinates: Coordinates,
+    pub dim: usize,
+    pub lower: Vec<f64>,
+    pub upper: Vec<f64>,
+    /// Fewest values first.
+    pub integers: Vec<Integer>,
+    logarithms: Vec<Logarithm>,
+    unit: Vec<f64>,
+    natural_lower: Vec<f64>,
+    natural_upper: Vec<f64>,
+    /// Whether a point here is the user's point as it stands.
+    pub is_natural: bool,
+}
+
+impl Domain {
+    pub fn new(space: &Space, coordinates: Coordinates) -> Self {
+        let dim = space.free_dim();
+        let natural = coordinates == Coordinates::Natural;
+        let mut domain = Self {
+            coordinates,
+            dim,
+            lower: zero_row(dim),
+            upper: zero_row(dim),
+            integers: Vec::new(),
+            logarithms: Vec::new(),
+            unit: zero_row(dim),
+            natural_lower: zero_row(dim),
+            natural_upper: zero_row(dim),
+            is_natural: natural && dim == space.dim() && !space.has_integers(),
+        };
+        for (axis, variable) in space.free_variables().enumerate() {
+            let (mut lower, mut upper) = variable.range();
+            let logarithm = variable.logarithm().filter(|_| coordinates == Coordinates::LogCube);
+            if let Some((sign, offset)) = logarithm {
+                (lower, upper) =
+                    (sign * ln(sign * lower + offset), sign * ln(sign * upper + offset));
+                domain.logarithms.push(Logarithm { axis, sign, offset });
+            }
+            let unit = if natural { 1.0 } else { upper - lower };
+            domain.unit[axis] = unit;
+            (domain.lower[axis], domain.upper[axis]) = (lower / unit, upper / unit);
+            (domain.natural_lower[axis], domain.natural_upper[axis]) =
+                (variable.lower, variable.upper);
+            if variable.integer {
+                domain.integers.push(Integer { axis, cell: 1.0 / unit });
+            }
+        }
+        domain.integers.sort_by(|a, b| b.cell.total_cmp(&a.cell));
+        domain
+    }
+
+    #[inline(always)]
+    pub fn width(&self, axis: usize) -> f64 {
+        self.upper[axis] - self.lower[axis]
+    }
+
+    /// The axes that are not integers.
+    pub fn reals(&self) -> Vec<usize> {
+        let mut is_real = vec![true; self.dim];
+        self.integers.iter().for_each(|integer| is_real[integer.axis] = false);
+        (0..self.dim).filter(|&axis| is_real[axis]).collect()
+    }
+
+    /// Writes a uniform point.
+    pub fn sample(&self, random: &mut Random, out: &mut [f64]) {
+        let words = random.take(self.dim);
+        vectorised!(simd => for_lanes!(simd, words.len(), |at| {
+            let (lower, upper) = (at.load(&self.lower), at.load(&self.upper));
+            at.store(out, (lower + uniform(at.load(words)) * (upper - lower)).at_most(upper))
+        }));
+    }
+
+    /// The middle of the integer's cell that holds `z`.
+    pub fn cell_centre(&self, integer: Integer, z: f64) -> f64 {
+        self.whole_value(integer.axis, z * self.unit[integer.axis]) * integer.cell
+    }
+
+    /// Moves each integer of a point to the middle of its cell.
+    pub fn snap(&self, point: &mut [f64]) {
+        for &integer in &self.integers {
+            point[integer.axis] = self.cell_centre(integer, point[integer.axis]);
+        }
+    }
+
+    fn whole_value(&self, axis: usize, x: f64) -> f64 {
+        x.nearest().clipped(self.natural_lower[axis], self.natural_upper[axis]) + 0.0
+    }
+
+    /// Writes the user's points for these. They lie in the box, and on a wall exactly.
+    pub fn decode(&self, space: &Space, points: Rows<'_>, out: &mut Matrix) {
+        out.resize(points.len());
+        let len = self.unit.len();
+        let (lower, upper) = (&self.lower[..len], &self.upper[..len]);
+        let (least, most) = (&self.natural_lower[..len], &self.natural_upper[..len]);
+        vectorised!(simd => for i in 0..points.len() {
+            let (point, row) = (&points.padded_row(i)[..len], &mut out[i][..len]);
+            for_lanes!(simd, len, |at| at.store(row, at.load(point) * at.load(&self.unit)));
+            for &Logarithm { axis, sign, offset } in &self.logarithms {
+                row[axis] = sign * (exp(sign * row[axis]) - offset);
+            }
+            for &Integer { axis, .. } in &self.integers {
+                row[axis] = self.whole_value(axis, row[axis]);
+            }
+            for_lanes!(simd, len, |at| {
+                let (z, least, most) = (at.load(point), at.load(least), at.load(most));
+                let x = at.load(row).clipped(least, most).when(at.load(lower).below(z), least);
+                at.store(row, x.when(z.below(at.load(upper)), most))
+            });
+        });
+        if self.dim < space.dim() {
+            (0..points.len()).for_each(|i| insert_fixed(space, &mut out[i]));
+        }
+    }
+
+    /// Writes the coordinates of a user's point.
+    pub fn encode(&self, space: &Space, point: &[f64], out: &mut [f64]) {
+        space.free.iter().zip(&mut *out).for_each(|(&j, z)| *z = point[j]);
+        for &Logarithm { axis, sign, offset } in &self.logarithms {
+            out[axis] = sign * ln(sign * out[axis] + offset);
+        }
+        for (axis, z) in out[..self.dim].iter_mut().enumerate() {
+            *z = (*z / self.unit[axis]).clipped(self.lower[axis], self.upper[axis]);
+        }
+    }
+}
+
+/// Spreads the free values at the front of a row to their places among the fixed ones.
+fn insert_fixed(space: &Space, row: &mut [f64]) {
+    let mut free = space.free_dim();
+    for (j, variable) in space.variables.iter().enumerate().rev() {
+        if variable.lower < variable.upper {
+            free -= 1;
+            row[j] = row[free];
+        } else {
+            row[j] = variable.lower;
+        }
+    }
+}
