@@ -1,0 +1,47 @@
+"""Print the instruction set in use, then a digest of each kind of work that the core does.
+
+Only the core computes here: NumPy's own functions may round differently on another CPU.
+"""
+
+import hashlib
+from itertools import product
+
+import essaim
+import numpy as np
+from essaim import _core, functions
+
+CONSTRAINTS = [
+    {"type": "ineq", "fun": lambda x: x[0] + x[1] - 1},
+    {"type": "eq", "fun": lambda x: x[2] * x[3] - 2},
+]
+
+
+def function_values():
+    for (name, function), dim, instance in product(functions.ALL.items(), (3, 13, 101), (0, 1)):
+        points = (np.arange(37 * dim).reshape(37, dim) * 7919 % 1009 - 504) / 101
+        yield f"{name}-{dim}d-i{instance}", function.problem(dim, instance).fun(points)
+
+
+def searches():
+    yield "gaussian", 13, {"method": "sa", "variant": "classic", "move": "gaussian"}
+    for method, variant in product(("pso", "abc", "sa"), ("adaptive", "classic")):
+        name, engine = f"{method}-{variant}", {"method": method, "variant": variant}
+        for dim in (2, 13, 45, 301):
+            yield f"{name}-{dim}d", dim, engine
+        yield f"{name}-constrained", 5, {**engine, "constraints": CONSTRAINTS}
+        yield f"{name}-integers", 5, {**engine, "integrality": [1, 0, 1, 0, 0]}
+        yield f"{name}-logarithms", 5, {**engine, "bounds": [(1e-3, 5)] * 5}
+
+
+def search_results():
+    for name, dim, options in searches():
+        problem = functions.rastrigin.problem(dim, instance=1)
+        options = {"bounds": problem.bounds, **options}
+        result = essaim.minimize(problem.fun, seed=1, max_evals=3000, **options)
+        yield name, np.concatenate([result.x, result.history.fun, result.population.ravel()])
+
+
+if __name__ == "__main__":
+    print(_core.simd_level())
+    for name, numbers in [*function_values(), *search_results()]:
+        print(name, hashlib.sha256(numbers.tobytes()).hexdigest()[:16])

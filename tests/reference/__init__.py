@@ -1,0 +1,1 @@
+"""The algorithms in plain NumPy, to read beside their formulas and to hold the core to."""
