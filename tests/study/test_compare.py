@@ -179,8 +179,8 @@ def test_every_kind_of_workers_gives_the_same_study():
     assert contents(work(essaim.pso, problems[0], workers=2)) == expected[:6]
     with ThreadPoolExecutor(3) as threads:
         assert contents(work(solvers, problems, workers=threads)) == expected
-    local = {"processes": False, "dashboard_address": None, "host": "127.0.0.1"}
-    with distributed.Client(n_workers=1, protocol="inproc", **local) as client:
+    local = {"processes": False, "dashboard_address": "127.0.0.1:0", "host": "127.0.0.1"}
+    with distributed.Client(n_workers=1, protocol="tcp", **local) as client:
         assert contents(work(solvers, problems, workers=client)) == expected
 
 
@@ -217,7 +217,7 @@ def test_scipy_baselines_repeat_stay_in_the_box_and_make_progress(method):
         ({"solvers": lambda fun, bounds: 0}, TypeError, "x0, max_evals, seed"),
         ({"solvers": partial(halving, seed=1)}, ValueError, "fixes seed"),
         ({"solvers": partial(essaim.pso, maximize=True)}, ValueError, "negate"),
-        ({"solvers": partial(essaim.pso, inertia=0.5)}, ValueError, "classic"),
+        ({"solvers": partial(essaim.pso, topology="ring")}, ValueError, "classic"),
         ({"solvers": partial(essaim.abc, limt=5)}, TypeError, "limt"),
         ({"solvers": partial(essaim.pso, workers=2)}, TypeError, "workers= to the study"),
         ({"problems": []}, ValueError, "problems is empty"),

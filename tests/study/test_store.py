@@ -230,6 +230,18 @@ def test_damage_never_changes_a_run(tmp_path_factory, start, length, patch):
         assert found == whole[: len(found)]
 
 
+def line_of(entry):
+    text = json.dumps(entry).encode()
+    return b'{"crc": "%08x", "entry": %b}' % (zlib.crc32(text), text)
+
+
+@pytest.mark.parametrize("nfev", [-1, 2**70])
+def test_a_count_out_of_range_is_refused(tmp_path, nfev):
+    entry = json.loads(JOURNAL.splitlines()[-1])["entry"]
+    with pytest.raises(ValueError, match="out of range"):
+        load(tmp_path, JOURNAL + line_of(entry | {"nfev": nfev}))
+
+
 JSON = st.recursive(
     st.none() | st.integers() | st.floats() | st.text(max_size=4),
     lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.text(max_size=2), inner),
@@ -244,8 +256,7 @@ def test_an_entry_with_a_wrong_field_loads_or_is_refused(tmp_path_factory, data,
     number = data.draw(st.integers(1, len(lines) - 1))
     entry = json.loads(lines[number])["entry"]
     entry[data.draw(st.sampled_from(sorted(entry)))] = value
-    text = json.dumps(entry).encode()
-    lines[number] = b'{"crc": "%08x", "entry": %b}' % (zlib.crc32(text), text)
+    lines[number] = line_of(entry)
     try:
         study = load(tmp_path_factory.getbasetemp(), b"\n".join(lines))
     except ValueError as error:

@@ -209,6 +209,8 @@ def _run_of(entry: dict[str, Any], definitions: Definitions) -> Run:
 def _typed(value: object, kind: type[_T]) -> _T:
     if not isinstance(value, kind):
         raise TypeError(f"{type(value).__name__} in place of {kind.__name__}")
+    if isinstance(value, int) and not 0 <= value < 2**63:
+        raise ValueError(f"the count {value} is out of range")
     return value
 
 
