@@ -1,0 +1,40 @@
+site_name: essaim
+theme: readthedocs
+
+nav:
+  - Home: index.md
+  - Installing: installing.md
+  - Solving:
+      - getting-started.md
+      - options.md
+      - expensive.md
+      - migrating.md
+  - Comparing:
+      - comparing.md
+      - profiles.md
+      - functions.md
+      - tutorial.md
+  - Reference:
+      - api.md
+      - algorithms.md
+      - benchmarks.md
+      - architecture.md
+
+validation:
+  omitted_files: warn
+  unrecognized_links: warn
+  anchors: warn
+
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [python]
+          options:
+            heading_level: 3
+            members_order: source
+            separate_signature: true
+            show_bases: false
+            show_root_heading: true
+            show_source: false
