@@ -93,7 +93,8 @@ class Checkpoint:
 
     def _restore(self, saved: Saved) -> Search:
         plan = self._plan
-        if saved.x.shape != plan.lower.shape or (saved.equalities and not plan.constraints):
+        kinds_fit = plan.constraints and any(saved.equalities) == plan.has_equality
+        if saved.x.shape != plan.lower.shape or (saved.equalities and not kinds_fit):
             raise ValueError("its result does not fit its settings")
         if saved.nfev and not ((plan.lower <= saved.x) & (saved.x <= plan.upper)).all():
             raise ValueError("its best point is outside the bounds")

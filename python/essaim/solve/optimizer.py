@@ -79,6 +79,7 @@ class Optimizer:
             declare(self._search, self._constraints.equalities)
         self._search.tell(places, rows)
         self._asked = None
+        self._search.check_time()
 
     def __getstate__(self) -> dict[str, Any]:
         state = vars(self) | {"_search": self._search.to_bytes()}

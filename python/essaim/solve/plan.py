@@ -23,11 +23,15 @@ class Plan:
         self.constraints: tuple[Constraint, ...] = ()
         if "constraints" in self.calling:
             self.constraints = read_constraints(self.calling.pop("constraints"), len(self.lower))
-            if any(constraint.has_equality for constraint in self.constraints):
+            if self.has_equality:
                 # A population alone does not land within the tolerance of an equality.
                 self.settings.setdefault("refine", True)
         if len(self.settings.get("integrality", ())) == 1:
             self.settings["integrality"] *= len(self.lower)
+
+    @property
+    def has_equality(self) -> bool:
+        return any(constraint.has_equality for constraint in self.constraints)
 
     def start(self) -> Search:
         return Search(self.lower, self.upper, method=self.method, seed=self.seed, **self.settings)

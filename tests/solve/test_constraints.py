@@ -1,0 +1,160 @@
+"""Constraints in SciPy's forms, alone and with integers."""
+
+import essaim
+import numpy as np
+import pytest
+from scipy.optimize import Bounds, LinearConstraint, NonlinearConstraint
+from scipy.sparse import csr_array
+from solve.support import (
+    BOX,
+    Recorder,
+    adaptive_solvers,
+    assert_same,
+    by_rows,
+    every_solver,
+    sphere,
+)
+
+
+@every_solver
+def test_an_equality_is_met(solve):
+    line = {"type": "eq", "fun": lambda x: x[0] + x[1] - 2}
+    result = solve(sphere, BOX, constraints=line, seed=1, max_evals=2000)
+    assert result.success
+    assert abs(result.x.sum() - 2) == result.maxcv <= 1e-8
+    assert result.x == pytest.approx([1, 1], abs=1e-4)
+
+
+@every_solver
+def test_an_inequality_holds_exactly(solve):
+    matrix = np.array([[0.3, 0.7]])
+    result = solve(sphere, BOX, constraints=LinearConstraint(matrix, 1), seed=1, max_evals=3000)
+    assert (result.success, result.maxcv) == (True, 0)
+    assert matrix @ result.x >= 1
+    assert result.fun == pytest.approx(1 / 0.58, rel=0.1)
+
+
+@every_solver
+def test_an_impossible_constraint_reports_the_least_violation(solve):
+    recorder = Recorder(lambda x: -1 - sphere(x - 1))
+    result = solve(
+        sphere, BOX, constraints={"type": "ineq", "fun": recorder}, seed=1, max_evals=1000
+    )
+    assert not result.success
+    assert result.maxcv == -max(recorder.values) == pytest.approx(1, abs=0.1)
+    assert "constraint" in result.message or "feasible" in result.message
+
+
+@pytest.mark.parametrize(
+    "constraints",
+    [
+        LinearConstraint(np.eye(2), [1, -np.inf], [np.inf, -2]),
+        LinearConstraint(csr_array(np.eye(2)), [1, -np.inf], [np.inf, -2]),
+        Bounds([1, -np.inf], [np.inf, -2]),
+        NonlinearConstraint(lambda x: [x[0], -x[1] - 1], 1, 100),
+        NonlinearConstraint(lambda x: (x[0], 7, x[1]), [1, -np.inf, -2], [1, np.inf, -2]),
+        {"type": "ineq", "fun": lambda x, a, b: np.array([x[0] - a, b - x[1]]), "args": (1, -2)},
+        [LinearConstraint([1, 0], 1), {"type": "EQ", "fun": lambda x: x[1] + 2, "jac": None}],
+    ],
+)
+def test_forms_of_constraints(constraints):
+    result = essaim.pso(sphere, BOX, constraints=constraints, seed=1, max_evals=1500)
+    assert result.success
+    assert result.x == pytest.approx([1, -2], abs=1e-5)
+
+
+@pytest.mark.parametrize("constraints", [(), [], NonlinearConstraint(sum, -np.inf, np.inf)])
+def test_constraints_that_say_nothing_change_nothing(constraints):
+    result = essaim.pso(sphere, BOX, constraints=constraints, seed=1, max_evals=300)
+    assert_same(result, essaim.pso(sphere, BOX, seed=1, max_evals=300))
+
+
+def test_equality_tol():
+    near = {"type": "eq", "fun": lambda x: 1e-3}
+    assert not essaim.pso(sphere, BOX, constraints=near, max_evals=50).success
+    assert essaim.pso(sphere, BOX, constraints=near, max_evals=50, equality_tol=1e-2).success
+
+
+@pytest.mark.parametrize(
+    ("constraints", "error", "named"),
+    [
+        (sum, TypeError, "constraint 0 must be"),
+        (NonlinearConstraint(sum, 0, 1, keep_feasible=True), ValueError, "keep_feasible"),
+        (NonlinearConstraint(sum, 1, 0), ValueError, "no value lies"),
+        (NonlinearConstraint(sum, np.nan, 0), ValueError, "no value lies"),
+        (NonlinearConstraint(sum, [0, 0], 1), ValueError, "1 values but 2 limits"),
+        (LinearConstraint([[1, 2, 3]], 0), ValueError, "for 2 variables"),
+        ({"type": "le", "fun": sum}, ValueError, '"eq" or "ineq"'),
+        ({"type": "eq", "func": sum}, ValueError, "'func'"),
+        ({"type": "eq"}, TypeError, "callable"),
+        ({"type": "ineq", "fun": lambda x: None}, TypeError, "None"),
+        ({"type": "ineq", "fun": lambda x: x[0] > 1}, TypeError, "True or False"),
+        ({"type": "ineq", "fun": lambda x: x > 1}, TypeError, "True or False"),
+        ({"type": "ineq", "fun": lambda x: x[: 1 + (x[0] > 0)]}, ValueError, "at another"),
+    ],
+)
+def test_a_bad_constraint_is_named(constraints, error, named):
+    with pytest.raises(error, match=named):
+        essaim.pso(sphere, BOX, constraints=constraints, seed=1)
+
+
+def test_each_point_goes_to_the_objective_then_each_constraint_once():
+    calls = []
+    buffer = np.zeros(2)
+
+    def noting(name):
+        def function(x):
+            calls.append((name, x.tolist()))
+            buffer[:] = x
+            x[:] = np.nan
+            return sphere(buffer) if name == "f" else buffer
+
+        return function
+
+    constraints = [{"type": "ineq", "fun": noting(name)} for name in "gh"]
+    result = essaim.pso(noting("f"), BOX, constraints=constraints, seed=1, max_evals=200)
+    assert [name for name, _ in calls] == list("fgh") * 200
+    points = [point for _, point in calls]
+    assert points[0::3] == points[1::3] == points[2::3]
+    plain = [{"type": "ineq", "fun": lambda x: x}] * 2
+    assert_same(result, essaim.pso(sphere, BOX, constraints=plain, seed=1, max_evals=200))
+
+
+def test_vectorised_constraints_give_the_same_run():
+    def solve(form, **options):
+        constraints = [
+            LinearConstraint([[0.1, 0.7], [0.3, -0.9]], [1, -9]),
+            NonlinearConstraint(form(lambda x: x * x), 0.5, 9),
+            {"type": "ineq", "fun": form(lambda x: x[0])},
+        ]
+        return essaim.abc(
+            form(sphere), BOX, constraints=constraints, seed=1, max_evals=900, **options
+        )
+
+    assert_same(solve(by_rows, vectorized=True), solve(lambda fun: fun))
+
+
+def test_a_pointwise_constraint_of_a_vectorised_run_is_refused():
+    with pytest.raises(ValueError, match="constraint 0 returned shape"):
+        essaim.pso(by_rows(sphere), BOX, vectorized=True, constraints={"type": "eq", "fun": sum})
+
+
+def test_a_point_whose_constraint_is_nan_is_never_the_result():
+    failing = {"type": "ineq", "fun": lambda x: np.nan if x[0] < 1 else 1.0}
+    with np.errstate(all="raise"):
+        result = essaim.pso(
+            lambda x: abs(x).sum(), BOX, constraints=failing, seed=1, max_evals=2000
+        )
+    assert result.success
+    assert 1 <= result.x[0] < 1.1
+
+
+@adaptive_solvers
+def test_integers_with_constraints(solve):
+    recorder = Recorder(lambda x: sphere(x - [2.4, 2.4]))
+    limit = LinearConstraint([1, 1], ub=3.7)
+    result = solve(
+        recorder, BOX, integrality=[True, False], constraints=limit, seed=1, max_evals=2000
+    )
+    assert all(x[0].is_integer() for x in recorder.points)
+    assert result.x == pytest.approx([2, 1.7], abs=1e-6)

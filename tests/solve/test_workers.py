@@ -1,0 +1,215 @@
+"""Processes, executors and a Dask cluster: the same answer, and no lost or invented values."""
+
+import importlib
+import multiprocessing
+import os
+import pickle
+import threading
+import time
+import uuid
+from concurrent.futures import BrokenExecutor, ProcessPoolExecutor, ThreadPoolExecutor
+
+import essaim
+import numpy as np
+import pytest
+from distributed import Client, LocalCluster
+from essaim.pool import Pool
+from scipy.optimize import LinearConstraint
+from solve.support import BATCHED, BOX, Recorder, assert_same, bumpy, by_rows, sphere
+
+SMALL = {"seed": 1, "max_evals": 80}
+
+
+@pytest.fixture(scope="module")
+def client():
+    options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
+    with (
+        LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster,
+        Client(cluster) as it,
+    ):
+        yield it
+
+
+@pytest.fixture(scope="module")
+def executor():
+    with ProcessPoolExecutor(2, multiprocessing.get_context("spawn")) as it:
+        yield it
+
+
+@pytest.fixture(params=["count", "executor", "client"])
+def workers(request):
+    return 2 if request.param == "count" else request.getfixturevalue(request.param)
+
+
+def marking(folder):
+    """A sphere that leaves a file for each call."""
+    return lambda x: (folder / uuid.uuid4().hex).touch() or sphere(x)
+
+
+def test_processes_never_change_the_answer():
+    options = {"seed": 1, "max_evals": 300, "integrality": [True, False]}
+    for (solve,), *_ in BATCHED:  # In one test, so that the same processes serve them all.
+        expected = solve(bumpy, BOX, **options)
+        assert_same(solve(lambda x: bumpy(x), BOX, workers=2, **options), expected)
+        assert_same(solve(by_rows(bumpy), BOX, workers=2, vectorized=True, **options), expected)
+
+
+def test_constraints_run_in_the_worker_that_ran_the_objective(workers):
+    last = {}
+
+    def simulate(x):
+        last["x"] = x
+        return bumpy(x)
+
+    constraints = [
+        {"type": "ineq", "fun": lambda x: last.pop("x") - 1},
+        LinearConstraint([0.3, 0.7], 1),
+    ]
+    result = essaim.abc(simulate, BOX, constraints=constraints, workers=workers, **SMALL)
+    assert not last
+    assert_same(result, essaim.abc(simulate, BOX, constraints=constraints, **SMALL))
+
+
+def test_the_order_of_arrival_does_not_matter():
+    def uneven(x):
+        time.sleep(0.002 * (x[0] % 1))
+        return bumpy(x)
+
+    seen = []
+    with ThreadPoolExecutor(7) as threads:
+        result = essaim.pso(uneven, BOX, workers=threads, callback=seen.append, **SMALL)
+        assert threads.submit(int).result() == 0
+    assert_same(result, essaim.pso(bumpy, BOX, **SMALL))
+    assert [partial.nit for partial in seen] == list(range(1, result.nit + 1))
+
+
+def test_large_arguments_are_pickled_once_and_opened_once_a_worker(workers, tmp_path):
+    class Data:
+        def __getstate__(self):
+            (tmp_path / f"sent-{uuid.uuid4().hex}").touch()
+            return np.ones(500_000)
+
+        def __setstate__(self, table):
+            (tmp_path / f"opened-{uuid.uuid4().hex}").touch()
+            self.table = table
+
+    result = essaim.pso(
+        lambda x, data: data.table[0] * sphere(x), BOX, args=(Data(),), workers=workers, **SMALL
+    )
+    assert_same(result, essaim.pso(sphere, BOX, **SMALL))
+    assert len(list(tmp_path.glob("sent-*"))) == 1
+    assert len(list(tmp_path.glob("opened-*"))) in (1, 2)
+
+
+def test_a_large_task_stops_travelling_once_the_workers_have_it(executor):
+
+    sizes = []
+
+    class Weighing(ThreadPoolExecutor):
+        def submit(self, function, *args):
+            sizes.append(len(pickle.dumps(args)))
+            return executor.submit(function, *args)
+
+    table = np.ones(100_000)
+    with Pool(Weighing(2), lambda i: i + table[0]) as pool:
+        assert dict(pool.results((i, i) for i in range(20))) == {i: i + 1 for i in range(20)}
+        for i in range(200):
+            assert list(pool.results([("key", i)])) == [("key", i + 1)]
+    assert sum(size > table.nbytes for size in sizes[-100:]) <= 4
+
+
+def test_an_exception_in_a_worker_comes_with_its_traceback(workers):
+    def simulate(x):
+        if x[0] == 4:
+            time.sleep(0.3)
+            raise ValueError("diverged")
+        return sphere(x)
+
+    with pytest.raises(ValueError, match="diverged") as caught:
+        essaim.pso(simulate, BOX, x0=[[0, 0], [4, 4]], workers=workers, seed=1)
+    assert "in simulate" in str(caught.getrepr(style="native"))
+    assert caught.value.partial_result.fun == 0
+    assert essaim.pso(sphere, BOX, workers=workers, max_evals=5).nfev == 5
+
+
+def test_an_exception_that_cannot_travel_keeps_its_message(executor):
+    class Awkward(Exception):
+        def __init__(self, step, reason):
+            super().__init__(f"step {step}: {reason}")
+
+    def simulate(x):
+        raise Awkward(3, "diverged")
+
+    with pytest.raises(RuntimeError, match="Awkward: step 3: diverged"):
+        essaim.pso(simulate, BOX, workers=executor)
+
+
+def test_an_objective_that_cannot_travel_says_so():
+    lock = threading.Lock()
+    with pytest.raises(TypeError, match="pickle") as caught:
+        essaim.pso(lambda x: lock.locked(), BOX, workers=2)
+    assert "ThreadPoolExecutor" in caught.value.__notes__[0]
+
+
+def test_a_dead_local_worker_is_an_error_with_the_best_so_far():
+    def crashing(x):
+        return os._exit(1) if sphere(x) < 1e-3 else sphere(x)
+
+    with pytest.raises(BrokenExecutor) as caught:
+        essaim.pso(crashing, BOX, workers=2, seed=1)
+    assert 1e-3 <= caught.value.partial_result.fun < np.inf
+    assert essaim.pso(sphere, BOX, workers=2, max_evals=5).nfev == 5
+
+
+def test_dask_retries_the_points_of_a_dead_worker(client, tmp_path):
+    token = tmp_path / "one crash"
+    token.touch()
+
+    def crashing(x):
+        if sphere(x) < 1:
+            try:
+                token.unlink()
+            except FileNotFoundError:
+                return sphere(x)
+            os._exit(1)
+        return sphere(x)
+
+    result = essaim.pso(crashing, BOX, workers=client, **SMALL)
+    assert not token.exists()
+    assert_same(result, essaim.pso(sphere, BOX, **SMALL))
+    client.wait_for_workers(2)
+    plugins = client.run(lambda dask_worker: list(dask_worker.plugins))
+    assert "essaim" not in str(plugins)
+
+
+@pytest.mark.parametrize("form", [lambda client: client, Client.get_executor])
+def test_dask_evaluates_equal_points_again(client, form, tmp_path):
+    options = {"x0": np.ones((10, 2)), "population": 10, "max_evals": 10, "workers": form(client)}
+    essaim.pso(marking(tmp_path), BOX, **options)
+    assert len(list(tmp_path.iterdir())) == 10
+
+
+def test_max_time_abandons_a_slow_batch():
+    recorder = Recorder(lambda x: time.sleep(0.1) or sphere(x))
+    with ThreadPoolExecutor(2) as threads:
+        result = essaim.pso(recorder, BOX, workers=threads, population=100, max_time=0.25)
+    assert 1 <= result.nfev <= len(recorder.values) < 20
+    assert "max_time" in result.message
+
+
+def test_waiting_processes_are_used_again_unless_code_was_reloaded(tmp_path, monkeypatch):
+    def pids():
+        with Pool(2, lambda _: time.sleep(0.01) or os.getpid()) as pool:
+            found = set()
+            while len(found) < 2:
+                found |= {pid for _, pid in pool.results(enumerate(range(4)))}
+            return found
+
+    source = tmp_path / "reloaded_model.py"
+    source.write_text("def fun(x): return 1.0")
+    monkeypatch.syspath_prepend(tmp_path)
+    model = importlib.import_module("reloaded_model")
+    assert pids() == pids()
+    assert essaim.pso(model.fun, BOX, workers=2, max_evals=20).fun == 1
+    source.write_text("def fun(x): return 22.0")
+    assert essaim.pso(importlib.reload(model).fun, BOX, workers=2, max_evals=20).fun == 22
