@@ -33,21 +33,28 @@ def run(tmp_path, monkeypatch, capsys):
 @pytest.mark.parametrize(
     ("line", "suffix", "first_row"),
     [
-        ("values.csv --r1 5 --r2 2 --band --title $x_1$_", "png", ["<b>", "1.000"]),
-        ("values.csv --kind test-set --axis linear", "pdf", ["<b>", "1.000"]),
-        ("values.csv --kind data", "svg", ["<b>", "1.000"]),
-        ("bare.csv --strong", "html", ["a", "1.000"]),
-        ("times", "svg", ["a", "1.000", "1.000"]),
-        ("times/b.table times/a.table", "html", ["b", "0.500", "0.000"]),
-        ("logs", "html", ["a", "1.000"]),
-        ("logs/f.info --budget 3", "svg", ["b", "1.000"]),
-        ("logs --kind performance --tolerance 0.5", "svg", ["a", "1.000", "0.000"]),
+        ("values.csv --r1 5 --r2 2 --band --title $x_1$_", "png", ["<b>", "1"]),
+        ("values.csv --kind test-set --axis linear", "pdf", ["<b>", "1"]),
+        ("values.csv --kind data", "svg", ["<b>", "1"]),
+        ("bare.csv --strong", "html", ["a", "1"]),
+        ("times", "svg", ["a", "1", "1"]),
+        ("times/b.table times/a.table", "html", ["b", "0.5", "0"]),
+        ("logs", "html", ["a", "1"]),
+        ("logs/f.info --budget 3", "svg", ["b", "1"]),
+        ("logs --kind performance --tolerance 0.5", "svg", ["a", "1", "0"]),
     ],
 )
 def test_writes_the_figure_and_prints_a_summary(run, tmp_path, line, suffix, first_row):
     code, rows, err = run(f"{line} -o out.{suffix}")
     assert (code, err, rows[0][: len(first_row)]) == (0, "", first_row)
     assert (tmp_path / f"out.{suffix}").read_bytes().lower().startswith(OPENINGS[suffix].lower())
+
+
+def test_a_missing_run_is_pointed_out(run, tmp_path):
+    with (tmp_path / "logs/f.info").open("a") as index:
+        index.write("funcId = 2, DIM = 2, algId = 'a'\ng.dat, 1:1|3\n")
+    (tmp_path / "logs/g.dat").write_text("%\n1 0 3\n")
+    assert "lacks 1 run" in " ".join(run("logs")[1][-1])
 
 
 def test_names_stay_text_in_a_page(run, tmp_path):

@@ -5,7 +5,9 @@ from itertools import product
 import numpy as np
 import pytest
 from essaim import profiles
+from essaim.profiles.bootstrap import Resamples
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.stats import binom
 
 VALUES = np.array([[0, 3, 1], [2, 0, np.nan], [1, 1, 0], [0, 2.5, 3], [3, 0, 0.5]])
 GROUPS = np.array([0, 0, 1, 2, 2])
@@ -34,10 +36,10 @@ def test_unequal_groups_match_every_resample(r2):
     q = profiles.quality(VALUES, 4, reference=0, groups=GROUPS)
     levels = [0.7, 0, 0.3, 0.3, 1]
     variances = np.var([each(levels) ** r2 for each in every_resample()], axis=0)
-    assert_allclose(q.test_set_profile(8000, r2=r2)(levels), variances, rtol=0.06, atol=1e-20)
+    assert_allclose(q.test_set_profile(400_000, r2=r2)(levels), variances, rtol=0.03, atol=1e-20)
     areas = np.array([each.area(2, r2) for each in every_resample()]).round(12)
     wins = (1 + np.sign(areas[:, :, None] - areas[:, None, :]).mean(axis=0)) / 2
-    assert_allclose(q.win_probability(8000, r1=2, r2=r2), wins, atol=0.02)
+    assert_allclose(q.win_probability(400_000, r1=2, r2=r2), wins, atol=0.004)
 
 
 def test_repeating_a_problem_as_seeds_adds_no_certainty():
@@ -51,6 +53,17 @@ def test_more_rows_than_sixteen_bits_can_count():
     q = uniform(140_000, groups=np.arange(140_000) % 50)
     assert q.test_set_profile(20)(1).tolist() == [0, 0, 0]
     assert_allclose(q.test_set_profile(500)(0.5), 0.25 / 140_000, rtol=0.6)
+
+
+@pytest.mark.parametrize("problems", [1, 9, 12, 400])
+def test_every_resample_is_a_whole_uniform_draw(problems):
+    draws = Resamples(np.arange(problems), 20_000, seed=0)
+    counts = draws.means(np.eye(problems)) * problems
+    assert_allclose(counts.sum(axis=0), problems)
+    for times in range(4):
+        assert_allclose(
+            np.isclose(counts, times).mean(), binom.pmf(times, problems, 1 / problems), atol=3e-3
+        )
 
 
 def test_a_seed_fixes_the_resamples():

@@ -9,10 +9,9 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from essaim._extra import require_analysis
-
 if TYPE_CHECKING:
     import pandas as pd
+
     from essaim.study import Study
 
 _FORMATS = (".png", ".pdf", ".svg", ".html")
@@ -30,6 +29,7 @@ _KINDS_OF = {
     **dict.fromkeys(("tolerance", "floor"), _COSTS),
     "band": ("quality",),
 }
+_CHOOSING = ("kind", "axis", *_KINDS_OF)
 _FOR_TABLES = (*_READING, "floor")
 _FOR_RUNS = ("budget", "tolerance")
 
@@ -70,27 +70,24 @@ def run(args: argparse.Namespace) -> None:
         raise ValueError(f"--output must end in one of {', '.join(_FORMATS)}")
     if args.r1 is not None and args.axis == "log":
         raise ValueError("--r1 scales a linear axis, so it cannot go with --axis log")
-    require_analysis("pandas", "scipy", "matplotlib")
-    study = _read_study(args.paths)
-    _refuse(
-        args, _FOR_RUNS if study is None else _FOR_TABLES, "runs" if study is None else "tables"
-    )
-    table = _read_table(args) if study is None else None
-    kind = args.kind or (
-        "performance" if table is not None and table.attrs.get("costs") else "quality"
-    )
-    for name, kinds in _KINDS_OF.items():
-        if kind not in kinds:
-            _refuse(args, (name,), f"--kind {' or '.join(kinds)}")
-    profile = _of_study(study, kind, args) if study is not None else _of_table(table, kind, args)
-    summary = _summary(profile, kind)
-    if suffix == ".html" and study is not None and not _given(args, "kind", "axis", *_KINDS_OF):
-        study.report(args.output, **_given(args, "title"))
+    from essaim.study import Study, ranking, tables
+
+    source = _read(args)
+    kind = _kind(args, source)
+    if isinstance(source, Study):
+        profile = _of_study(source, kind, args)
+    else:
+        profile = _of_table(source, kind, args)
+    summary, meaning = _summary(profile, kind)
+    if isinstance(source, Study):
+        meaning = " ".join([meaning, *ranking.cautions(source.runs, source.lacks_starts)])
+    if suffix == ".html" and isinstance(source, Study) and not _given(args, *_CHOOSING):
+        source.report(args.output, **_given(args, "title"))
     elif suffix == ".html":
-        _write_page(args, _TITLES[kind], _drawing(profile, kind, args), summary)
+        _write_page(args, _TITLES[kind], _drawing(profile, kind, args), summary, meaning)
     elif suffix is not None:
         _write_figure(args, _drawing(profile, kind, args))
-    print(summary[0].to_string(float_format="{:.3f}".format, na_rep="", index_names=False))
+    print(tables.to_text(summary), meaning, sep="\n\n")
 
 
 def _given(args: argparse.Namespace, *names: str) -> dict[str, Any]:
@@ -102,37 +99,47 @@ def _refuse(args: argparse.Namespace, names: tuple[str, ...], only_to: str) -> N
         raise ValueError(f"--{name} applies only to {only_to}")
 
 
-def _read_study(paths: list[Path]) -> "Study | None":
-    """The runs that `paths` hold, or None if they are tables."""
-    if not any(path.is_dir() or path.suffix.lower() in (".json", ".info") for path in paths):
-        return None
-    if any(path.is_dir() and any(path.glob("*.table")) for path in paths):
-        return None
+def _read(args: argparse.Namespace) -> "Study | pd.DataFrame":
+    from essaim.profiles import read_table
     from essaim.readers.logs import read_logs
     from essaim.study import Study
     from essaim.study.store import holds_study
 
-    if not any(map(holds_study, paths)):
-        return read_logs(paths)
-    if len(paths) > 1:
+    if all(map(_holds_tables, args.paths)):
+        _refuse(args, _FOR_RUNS, "runs")
+        return read_table(args.paths, **_given(args, *_READING))
+    _refuse(args, _FOR_TABLES, "tables")
+    if not any(map(holds_study, args.paths)):
+        return read_logs(args.paths)
+    if len(args.paths) > 1:
         raise ValueError("a study's folder cannot be combined with other paths")
-    return Study.load(paths[0])
+    return Study.load(args.paths[0])
 
 
-def _read_table(args: argparse.Namespace) -> "pd.DataFrame":
-    from essaim import profiles
+def _holds_tables(path: Path) -> bool:
+    if path.is_dir():
+        return any(path.glob("*.table"))
+    return path.suffix.lower() not in (".json", ".info", ".dat", ".tdat", ".zip", ".tgz", ".gz")
 
-    return profiles.read_table(args.paths, **_given(args, *_READING))
+
+def _kind(args: argparse.Namespace, source: object) -> str:
+    """The kind of profile, once the options are known to suit it."""
+    holds_costs = getattr(source, "attrs", {}).get("costs")
+    kind: str = args.kind or ("performance" if holds_costs else "quality")
+    for name, kinds in _KINDS_OF.items():
+        if kind not in kinds:
+            _refuse(args, (name,), f"--kind {' or '.join(kinds)}")
+    return kind
 
 
 def _of_study(study: "Study", kind: str, args: argparse.Namespace) -> Any:
     if kind not in _COSTS:
-        return study.quality_profile(args.budget, strong=bool(args.strong))
+        return study.quality_profile(args.budget, strong=args.strong or study.lacks_starts)
     make = study.data_profile if kind == "data" else study.performance_profile
     return make(**_given(args, "tolerance"))
 
 
-def _of_table(table: Any, kind: str, args: argparse.Namespace) -> Any:
+def _of_table(table: "pd.DataFrame", kind: str, args: argparse.Namespace) -> Any:
     from essaim import profiles
 
     if kind == "data" and "n" not in table:
@@ -164,7 +171,7 @@ def _summary(profile: Any, kind: str) -> "tuple[pd.DataFrame, str]":
 
     table = ranking.by_area(profile)
     for level in ("0.001", "0"):
-        table[f"solved to {level}"] = pd.Series(profile(float(level)), solvers)
+        table[f"solved_to_{level}"] = pd.Series(profile(float(level)), solvers)
     return table, f"{ranking.verdict(table, profile.problems)} The area is for r1 = {ranking.R1}."
 
 
@@ -177,8 +184,9 @@ def _drawing(profile: Any, kind: str, args: argparse.Namespace) -> Callable[...,
 
 
 def _write_figure(args: argparse.Namespace, draw: Callable[..., object]) -> None:
-    from essaim.plot import style
     from matplotlib import rc_context
+
+    from essaim.plot import style
 
     ax = style.detached_axes()
     draw(ax=ax)
@@ -192,14 +200,14 @@ def _write_page(
     args: argparse.Namespace,
     heading: str,
     draw: Callable[..., object],
-    summary: "tuple[pd.DataFrame, str]",
+    table: "pd.DataFrame",
+    meaning: str,
 ) -> None:
     from essaim.study.page import Figure, Section, Table, write_page
 
-    table, meaning = summary
     sources = ", ".join(path.resolve().name for path in args.paths)
     chosen = "".join(f" {name}: {value}." for name, value in _given(args, *_KINDS_OF).items())
-    figure = Figure(lambda ax: draw(ax=ax), f"From {sources}.{chosen}")
+    figure = Figure(draw, f"From {sources}.{chosen}")
     sections = [
         Section("Summary", [meaning, Table(table, "By solver")]),
         Section(heading, [figure]),

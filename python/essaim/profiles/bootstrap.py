@@ -5,9 +5,11 @@ so its resampled curve is a running sum of those counts in that order.
 """
 
 from collections.abc import Iterator
+from math import factorial
 from operator import index
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from essaim.arrays import Counts, Floats
@@ -16,8 +18,6 @@ MAX_DRAWS = 1_000_000_000
 """The most problems times resamples."""
 # Work on this many numbers at a time, so that they stay in the processor's cache.
 _BLOCK = 1 << 16
-# Draw this many resamples at a time: their counts of one problem fill a cache line.
-_WIDTH = 32
 
 
 class Resamples:
@@ -34,29 +34,17 @@ class Resamples:
                 f"{MAX_DRAWS:,} draws; ask for fewer resamples"
             )
         self._groups = groups
-        self._counts = np.empty((problems, resamples), np.uint16)
+        self._counts = _draw_counts(problems, resamples, np.random.default_rng(seed))
         self._rows = np.full(resamples, float(len(groups)))
-        unequal = rows_of.min() < rows_of.max()
-        stream = np.random.SFC64(seed)
-        for first in range(0, resamples, _WIDTH):
-            block = np.empty((min(_WIDTH, resamples - first), problems), np.uint16)
-            for counts in block:
-                counts[:] = np.bincount(_draw(stream, problems), minlength=problems)
-            self._counts[:, first : first + _WIDTH] = block.T
-            if unequal:
-                self._rows[first : first + _WIDTH] = block @ rows_of
+        if rows_of.min() < rows_of.max():
+            self._rows = self._weighted(rows_of[None].astype(np.float64))[0]
         # Sums are quickest in 16 bits, which cannot overflow on this many rows.
         self._stride = np.iinfo(np.uint16).max // int(self._counts.max())
 
     def means(self, scores: Floats) -> Floats:
         """The mean over rows of `scores`, solvers by rows, in each resample."""
-        by_problem = np.stack([np.bincount(self._groups, row) for row in scores])
-        height = max(_BLOCK // len(self._rows), 1)
-        total = np.zeros((len(scores), len(self._rows)))
-        for first in range(0, len(self._counts), height):
-            block = slice(first, first + height)
-            total += by_problem[:, block] @ self._counts[block].astype(np.float64)
-        return np.asarray(total / self._rows)
+        by_problem = np.array([np.bincount(self._groups, row) for row in scores], np.float64)
+        return np.asarray(self._weighted(by_problem) / self._rows)
 
     def shares(self, order: Counts, passed: Counts) -> Iterator[Floats]:
         """The share of each resample that the first `passed` rows in `order` make up.
@@ -68,10 +56,9 @@ class Resamples:
         wanted = np.isin(ends, passed)
         bounds = np.concatenate([[0], ends])
         ones = np.ones(bounds[-1], np.uint16)
-        height = max(_BLOCK // len(self._rows), 1)
         so_far = np.zeros(len(self._rows), np.min_scalar_type(int(self._rows.max())))
-        for first in range(0, len(ends), height):
-            cuts = bounds[first : first + height + 1]
+        for block in _blocks(len(ends), len(self._rows)):
+            cuts = bounds[block.start : block.stop + 1]
             span = slice(cuts[0], cuts[-1])
             shape = (len(cuts) - 1, len(self._counts))
             between = csr_array((ones[span], problems[span], cuts - cuts[0]), shape)
@@ -79,15 +66,43 @@ class Resamples:
             for row in totals:  # several times quicker than `cumsum` down the columns
                 row += so_far
                 so_far = row
-            yield totals[wanted[first : first + height]] / self._rows
+            yield totals[wanted[block]] / self._rows
+
+    def _weighted(self, by_problem: Floats) -> Floats:
+        """The sum of each row of `by_problem` over the problems of each resample."""
+        total = np.zeros((len(by_problem), len(self._rows)))
+        for block in _blocks(*self._counts.shape):
+            total += by_problem[:, block] @ self._counts[block].astype(np.float64)
+        return total
 
 
-def _draw(stream: np.random.BitGenerator, count: int) -> Counts:
-    """`count` whole numbers below `count`, in half the time of `Generator.integers`.
+def _blocks(rows: int, columns: int) -> Iterator[slice]:
+    height = max(_BLOCK // columns, 1)
+    return (slice(first, first + height) for first in range(0, rows, height))
 
-    Scaling 32 random bits with no rejection step is uneven by at most `count` parts in 2 ** 32.
+
+def _draw_counts(problems: int, resamples: int, random: np.random.Generator) -> NDArray[np.uint16]:
+    """How often each problem is drawn in each resample, in half the time of drawing one by one.
+
+    Independent Poisson counts are, given their total, those of so many uniform draws. So look
+    such counts up from 16 random bits each, with a mean that leaves the total a little short, and
+    make only the remaining draws singly.
     """
-    draws = stream.random_raw((count + 1) // 2).view(np.uint32)[:count].astype(np.int64)
-    draws *= count
-    draws >>= 32
-    return draws
+    mean = max(1 - 3 / problems**0.5, 0)
+    at_most = np.cumsum([mean**count / factorial(count) for count in range(12)]) * np.exp(-mean)
+    table = np.searchsorted(at_most, (np.arange(1 << 16) + 0.5) / (1 << 16)).astype(np.uint16)
+    counts = np.empty((problems, resamples), np.uint16)
+    drawn = np.zeros(resamples, np.int64)
+    for rows in _blocks(problems, resamples):
+        block = counts[rows]
+        bits = random.bit_generator.random_raw(block.size // 4 + 1).view(np.uint16)
+        np.take(table, bits[: block.size].reshape(block.shape), out=block, mode="clip")
+        drawn += block.sum(axis=0, dtype=np.uint32)
+    overshot = drawn > problems  # about one in a thousand, which start again from nothing
+    counts[:, overshot] = drawn[overshot] = 0
+    remaining = problems - drawn
+    for columns in _blocks(resamples, int(remaining.mean()) + 1):
+        places = np.repeat(np.arange(*columns.indices(resamples)), remaining[columns])
+        places += resamples * random.integers(problems, size=len(places))
+        np.add.at(counts.reshape(-1), places, np.uint16(1))
+    return counts
