@@ -1,0 +1,178 @@
+"""One run of each adaptive engine, in a box of width 1, with no integers or constraints."""
+
+import math
+
+import numpy as np
+
+from reference.classic import metropolis
+
+
+class Basis:
+    """C = Q L Q', learnt from the better members.
+
+    `orient` fixes what an eigendecomposition leaves open: the order and signs of the axes.
+    """
+
+    def __init__(self, dim, orient):
+        self.dim, self.orient, self.drift = dim, orient, 0
+        self.C, self.Q, self.L = np.eye(dim) / dim, np.eye(dim), np.full(dim, 1 / dim)
+
+    def learn(self, ranked):
+        better = ranked[: max(3, int(0.6 * len(ranked)))]
+        V = np.cov(better.T, bias=True)
+        self.mean, self.variance = better.mean(axis=0), np.trace(V)
+        diagonal = self.dim > 40
+        rate = min(0.5, 0.2 * len(ranked) / (self.dim if diagonal else self.dim**2))
+        self.C = (1 - rate) * self.C + rate * V / self.variance
+        self.drift += rate
+        if self.drift > 0.5:
+            self.drift = 0
+            L, Q = (np.diag(self.C), self.Q) if diagonal else self.orient(*np.linalg.eigh(self.C))
+            self.L, self.Q = np.maximum(L, 1e-16), Q
+
+    def scale(self, factors, vector):
+        """Scale a vector along the learnt axes."""
+        return self.Q @ (factors * (self.Q.T @ vector))
+
+
+class Adaptive:
+    """What the three share. Constructing one runs it."""
+
+    def __init__(self, search, draws, orient, population=None):
+        self.search, self.draws, self.dim = search, draws, search.dim
+        first = population or max(8, int(search.max_evals / (64 * math.sqrt(self.dim))))
+        last = population or 8
+        self.p, self.f = search.populate(draws.points, first)
+        self.order, self.basis = range(first), Basis(self.dim, orient)
+        self.gain, self.count = {"full": 1, "coordinate": 1}, {"full": 5, "coordinate": 5}
+        self.start()
+        for self.progress in search.iterations():
+            self.generation(int(last + (first - last) * (1 - self.progress) + 0.5))
+
+    def generation(self, size):
+        p, f = self.p, self.f
+        self.order = sorted(self.order, key=lambda i: (f[i], i))[:size]
+        self.spread = f[self.order[size // 2]] - f[self.order[0]] + 1e-300
+        self.basis.learn(p[self.order])
+        coordinate_share = self.choose_moves()
+        self.begin()
+        for i, kind, y in [self.trial(rank, coordinate_share) for rank in range(size)]:
+            value = self.search.evaluate(y)
+            accepted = kind == "scout" or self.accepts(kind, f[i], value)
+            if kind != "scout":
+                self.count[kind] += 1
+                self.gain[kind] += accepted * np.clip((f[i] - value) / self.spread, -1, 1)
+            if accepted:
+                p[i], f[i] = y, value
+            self.settle(i, kind, accepted)
+
+    def choose_moves(self):
+        q = {kind: (max(self.gain[kind], 0) / self.count[kind] + 1e-9) ** 2 for kind in self.gain}
+        for kind in q:
+            self.gain[kind] *= 0.9
+            self.count[kind] *= 0.9
+        return 0.1 + 0.8 * q["coordinate"] / sum(q.values())
+
+    def trial(self, rank, coordinate_share):
+        toss, axis = self.draws.pair()
+        i, kind = self.assign(rank, "coordinate" if toss < coordinate_share else "full")
+        if kind == "scout":
+            return i, kind, self.search.lower + self.draws.points(1, self.dim)[0]
+        if kind == "full":
+            return i, kind, self.full_move(i)
+        y, j = self.p[i].copy(), int(axis * self.dim)
+        y[j] = self.coordinate_move(i, j)
+        return i, kind, self.repair(y, self.p[i])
+
+    def repair(self, y, parent):
+        """A component that has left the box goes halfway from its parent to the wall."""
+        wall = self.search.clip(y)
+        return np.where(y == wall, y, (parent + wall) / 2)
+
+    def coordinate_move(self, i, j):
+        a, b = self.draws.indices(len(self.order), len(self.order) - 1)
+        a, b = self.p[self.order[a], j], self.p[self.order[b + (b >= a)], j]
+        return a + (2 * self.draws.uniform() - 1) * (a - b)
+
+    def elite(self, share):
+        return max(2, int(share * len(self.order)))
+
+    def assign(self, rank, kind):
+        return self.order[rank], kind
+
+    def accepts(self, kind, old, new):
+        return new <= old
+
+    def start(self):
+        pass
+
+    def begin(self):
+        pass
+
+    def settle(self, i, kind, accepted):
+        pass
+
+
+class Swarm(Adaptive):
+    def start(self):
+        self.x = self.p.copy()
+        self.v = (self.search.lower + self.draws.points(*self.p.shape) - self.x) / 2
+
+    def full_move(self, i):
+        g = self.p[self.order[self.draws.indices(self.elite(0.15), 1)[0]]]
+        x, (r1, r2) = self.x[i].copy(), self.draws.pulls(self.dim)
+        pull = self.basis.scale(r1, self.p[i] - x) + self.basis.scale(r2, g - x)
+        y = self.repair(x + 0.5 * self.v[i] + 1.6 * pull, x)
+        self.x[i], self.v[i] = y, y - x
+        return y
+
+    def settle(self, i, kind, accepted):
+        if accepted or (kind == "full" and self.draws.uniform() < 0.5):
+            self.x[i] = self.p[i]
+
+
+class Colony(Adaptive):
+    def start(self):
+        self.failures, self.onlookers = np.zeros(len(self.p), dtype=int), True
+
+    def begin(self):
+        self.onlookers = not self.onlookers
+        self.centre = self.p[self.order[: math.ceil(len(self.order) / 2)]].mean(axis=0)
+        worst = max(reversed(self.order), key=self.failures.__getitem__)
+        exhausted = self.failures[worst] > len(self.order) * self.dim
+        self.scout = worst if exhausted and worst != self.order[0] else None
+
+    def assign(self, rank, kind):
+        if self.onlookers:
+            return self.order[int(len(self.order) * self.draws.uniform() ** 2)], kind
+        return self.order[rank], "scout" if self.order[rank] == self.scout else kind
+
+    def directions(self, i):
+        """Away from a partner, and towards the good sources."""
+        partner, leader = self.draws.indices(len(self.order) - 1, self.elite(0.1))
+        k = self.order[-1 if self.order[partner] == i else partner]
+        return self.p[i] - self.p[k], (self.centre + self.p[self.order[leader]]) / 2 - self.p[i]
+
+    def full_move(self, i):
+        (away, towards), (r1, r2) = self.directions(i), self.draws.pulls(self.dim)
+        step = self.basis.scale(2 * r1 - 1, away) + self.basis.scale(2 * r2, towards)
+        return self.repair(self.p[i] + step, self.p[i])
+
+    def coordinate_move(self, i, j):
+        (away, towards), (r1, r2) = self.directions(i), self.draws.pair()
+        return self.p[i, j] + (2 * r1 - 1) * away[j] + 2 * r2 * towards[j]
+
+    def settle(self, i, kind, accepted):
+        self.failures[i] = 0 if accepted else self.failures[i] + 1
+
+
+class Chains(Adaptive):
+    def full_move(self, i):
+        p, basis = self.p[i], self.basis
+        size = (1 + 0.8 / math.sqrt(self.dim)) * math.sqrt(basis.variance)
+        step = basis.Q @ (np.sqrt(basis.L) * self.draws.normals(self.dim))
+        return self.repair(p + 0.75 * (basis.mean - p) + size * step, p)
+
+    def accepts(self, kind, old, new):
+        temperature = 0.2 * self.spread * (1 - self.progress) * (1 if kind == "full" else 0.1)
+        return metropolis(self.draws, temperature, old, new)

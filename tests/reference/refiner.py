@@ -1,0 +1,75 @@
+"""The refiner's descent in a box of width 1: BFGS in factored form, on central differences."""
+
+import math
+
+import numpy as np
+from numpy.linalg import norm
+
+MARGIN = 0.05
+
+
+def fold(u, lower, upper):
+    """Reflect u into the box and its margins, then bend the margins onto the walls."""
+    start, end = lower - MARGIN, upper + MARGIN
+    period = 2 * (end - start)
+    reflected = start + abs((u - start + period / 2) % period - period / 2)
+    u = np.where((start <= u) & (u <= end), u, reflected)
+    bent = [lower + (u - start) ** 2 / (4 * MARGIN), upper - (end - u) ** 2 / (4 * MARGIN)]
+    return np.select([u < lower + MARGIN, u > upper - MARGIN], bent, u)
+
+
+def unfold(x, lower, upper):
+    low = lower - MARGIN + np.sqrt(4 * MARGIN * (x - lower))
+    high = upper + MARGIN - np.sqrt(4 * MARGIN * (upper - x))
+    return np.select([x < lower + MARGIN, x > upper - MARGIN], [low, high], x)
+
+
+def line_search(along, value):
+    """The best length and its value, from batches of four. The length is 0 if none gains."""
+    length, factor = 0, 1
+    for _ in range(5):
+        lengths = factor * np.array([0.1, 0.3, 1, 3])
+        values = [along(alpha) for alpha in lengths]
+        if min(values) < value:
+            length, value = lengths[np.argmin(values)], min(values)
+        if length and (length != lengths[-1] or factor < 1):
+            break
+        factor *= 100 if length else 0.01
+    return length, value
+
+
+def descend(search, x, iterations):
+    """M M' is the inverse Hessian. Gradients g and steps s are along the columns of M."""
+    unit = 2.0 ** -math.floor(math.log2(abs(search.fun(x))))
+    u, value = unfold(x, search.lower, search.upper), unit * search.fun(x)
+    M, h, s, old = np.eye(search.dim), 1e-6, None, None
+
+    def f(u):
+        return unit * search.evaluate(fold(u, search.lower, search.upper))
+
+    for iteration in range(iterations):
+        ahead, behind = np.array([(f(u + h * column), f(u - h * column)) for column in M.T]).T
+        g, curvature = (ahead - behind) / (2 * h), ahead + behind - 2 * value
+
+        if iteration == 0:
+            k = 1 / math.sqrt(norm(g))
+            h /= k
+        else:
+            curved = curvature > 1e-13 * abs(value)
+            k = np.ones(search.dim)
+            k[curved] = np.clip(h / np.sqrt(curvature[curved]), 1, 1.5)
+        M, g = M * k, g * k
+
+        if s is not None:
+            s, y = s / k, g - old * k
+            if s @ y > 0:
+                w = s / math.sqrt((s @ y) * (s @ s)) - y / (s @ y)
+                M, g = M + np.outer(M @ s, w), g + w * (s @ g)
+
+        line = -M @ g
+        length, value = line_search(lambda alpha, u=u, line=line: f(u + alpha * line), value)
+        if length:
+            u, s, old = u + length * line, -length * g, g
+            h = max(0.01 * norm(s), math.sqrt(1e-15 * abs(value)))
+        else:
+            s, h = None, h / 10
