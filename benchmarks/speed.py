@@ -174,12 +174,12 @@ def adaptive(cli: Namespace) -> None:
 PEAK_MEMORY = """
 import essaim, pathlib
 from essaim import functions
-def peak():
-    return int(pathlib.Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0])
+def kilobytes(field):
+    return int(pathlib.Path("/proc/self/status").read_text().split(field)[1].split()[0])
 essaim.{engine}(functions.rastrigin, [(-5, 5)] * 2, max_evals=100)
-before = peak()
+before = kilobytes("VmRSS:")
 essaim.{engine}(functions.rastrigin, [(-4, 6)] * {dim}, seed=1, **{options!r})
-print(peak() - before)
+print(kilobytes("VmHWM:") - before)
 """
 
 

@@ -83,8 +83,7 @@ def beside_pygmo(
 
 def dims(cli: Namespace) -> Iterator[Row]:
     for solver, dim in product(solvers(cli), [1, 10, 100, 1000, 10_000]):
-        evals = EVALS if dim <= 1000 else 4000
-        yield beside_pygmo(solver, f"d = {dim:,}", dim, evals, 1 if dim > 1 else None)
+        yield beside_pygmo(solver, f"d = {dim:,}", dim, EVALS, 1 if dim > 1 else None)
 
 
 def odd_dims(cli: Namespace) -> Iterator[Row]:
