@@ -110,7 +110,8 @@ def analysis() -> None:
         with tempfile.TemporaryDirectory() as folder:
             study = essaim.compare(SOLVERS, problems, seeds=20, max_evals=500, path=folder)
             runs = {name: partial(once, work, study, Path(folder)) for name, work in works.items()}
-            times.append(best_times(runs, rounds=2))
+            report = {"report": runs.pop("report")}
+            times.append(best_times(runs, rounds=4) | best_times(report, rounds=1))
     rows = []
     for name in works:
         small, large = (seconds[name] for seconds in times)

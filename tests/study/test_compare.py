@@ -1,4 +1,5 @@
 import copy
+import os
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -182,6 +183,19 @@ def test_every_kind_of_workers_gives_the_same_study():
     local = {"processes": False, "dashboard_address": "127.0.0.1:0", "host": "127.0.0.1"}
     with distributed.Client(n_workers=1, protocol="tcp", **local) as client:
         assert contents(work(solvers, problems, workers=client)) == expected
+
+
+def test_a_solver_that_kills_its_worker_has_crashed(tmp_path):
+    def fatal(fun, bounds, *, x0, max_evals, seed):
+        if seed == 1:
+            os._exit(1)
+        fun(x0)
+
+    work = partial(compare, [fatal, random_search], bowl(), seeds=4, max_evals=5, path=tmp_path)
+    study = work(workers=2)
+    assert study.runs["nfev"].tolist() == [1, 0, 1, 1, 5, 5, 5, 5]
+    assert study.runs["error"].dropna().to_dict() == {1: "its process died, twice"}
+    assert contents(work(workers=2)) == contents(study)
 
 
 def test_an_ioh_problem_is_used_as_it_is():

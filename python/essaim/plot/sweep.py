@@ -108,7 +108,7 @@ def heatmap(
             is_dark = np.isfinite(colours[row, column]) and norm(colours[row, column]) < 0.55
             ink = "white" if is_dark else "black"
             text = f"{cells[row, column]:.3g}"
-            ax.text(column, row, text, color=ink, ha="center", va="center", fontsize="x-small")
+            ax.text(column, row, text, color=ink, ha="center", va="center", fontsize="small")
     return ax
 
 

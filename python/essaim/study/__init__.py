@@ -1,13 +1,25 @@
 """Studies: run any solvers on any problems on equal terms, keep the runs, and judge them."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING
+
 from essaim._extra import require_analysis
+from essaim.study.baselines import random_search, scipy_solver
+from essaim.study.run import Run
 
 require_analysis("pandas", "scipy", "matplotlib", "jinja2")
 
-from essaim.study.baselines import random_search, scipy_solver  # noqa: E402
-from essaim.study.results import Study  # noqa: E402
-from essaim.study.run import Run  # noqa: E402
-from essaim.study.runner import compare  # noqa: E402
-from essaim.study.sweeps import sweep  # noqa: E402
-
 __all__ = ["Run", "Study", "compare", "random_search", "scipy_solver", "sweep"]
+
+if TYPE_CHECKING:
+    from essaim.study.results import Study
+    from essaim.study.runner import compare
+    from essaim.study.sweeps import sweep
+else:
+    _HOMES = {"Study": "results", "compare": "runner", "sweep": "sweeps"}
+
+    def __getattr__(name: str) -> object:
+        # Workers import this package too, and pandas would be most of the time they take to start.
+        if name not in _HOMES:
+            raise AttributeError(f"module 'essaim.study' has no attribute {name!r}")
+        return getattr(import_module(f"essaim.study.{_HOMES[name]}"), name)

@@ -68,7 +68,7 @@ class Case:
         """Refuse runs if the objective has changed at a start point or at their best point."""
         best = min(stored, key=lambda run: run.fun)
         for point, then in ((self.start(best.seed), best.f0), (best.x, best.fun)):
-            if point is None:
+            if point is None or (best.error and math.isnan(then)):
                 continue
             now = self.value_at(point)
             if not np.isclose(now, then, rtol=_SAME_VALUE, atol=0, equal_nan=True):

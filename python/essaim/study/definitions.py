@@ -93,8 +93,10 @@ class Definitions:
             name: ", then ".join(dict.fromkeys(earlier.get(name, []) + versions))
             for name, versions in self.versions.items()
         }
+        by_iterations = any(problem.max_iter for problem in self.problems.values())
+        budgets = "Equal iterations" if by_iterations else "Equal evaluations"
         return {
-            "Protocol": "Equal budgets, counted by the study; one start point for each problem "
+            "Protocol": f"{budgets} for all solvers; one start point for each problem "
             "and seed, which depends only on the problem's name, its box and the seed",
             **versions,
             **{f"Solver {name}": solver.call for name, solver in self.solvers.items()},

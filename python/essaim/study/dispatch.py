@@ -3,6 +3,7 @@
 import math
 from collections import deque
 from collections.abc import Callable
+from concurrent.futures import BrokenExecutor
 from dataclasses import dataclass
 
 from essaim.pool import Pool, Workers, worker_count
@@ -11,6 +12,7 @@ from essaim.study.entrants import Entrant
 from essaim.study.run import Run
 
 Key = tuple[str, str, int]
+_Pool = Pool[None, list[Key], list[Run]]
 
 # Quick runs travel together, so that the round trip is a small share of the work.
 _BATCH_SECONDS = 0.03
@@ -40,27 +42,69 @@ class Maker:
 
 def make_runs(maker: Maker, keys: list[Key], workers: Workers, keep: Callable[[Run], None]) -> None:
     """Call `keep` with the run of each key, in the order in which they finish."""
-    if worker_count(workers) == 1:
+    count = worker_count(workers)
+    if count == 1:
         for key in keys:
             keep(*maker([key]))
         return
     waiting = deque(keys)
+    while waiting:
+        sent: dict[Key, None] = {}
+        try:
+            _share(maker, waiting, sent, workers, keep)
+        except BrokenExecutor:
+            if count is None:  # only its owner can mend it
+                raise
+            _find_the_fatal_run(maker, list(sent), count, keep)
+
+
+def _share(
+    maker: Maker,
+    waiting: deque[Key],
+    sent: dict[Key, None],
+    workers: Workers,
+    keep: Callable[[Run], None],
+) -> None:
+    """Move keys from `waiting` to `sent`, and out of it as their runs come back."""
     seconds: dict[tuple[str, str], float] = {}
-    with Pool[None, list[Key], list[Run]](workers, maker, threads=maker.suits_threads()) as pool:
+
+    def receive(runs: list[Run]) -> None:
+        for run in runs:
+            seconds[run.solver, run.problem] = run.seconds
+            del sent[run.key]
+            keep(run)
+
+    with _Pool(workers, maker, threads=maker.suits_threads()) as pool:
         try:
             while waiting or pool.pending:
                 # A queue keeps the workers fed, and shows a cluster that it may grow.
                 while waiting and pool.pending <= 2 * pool.size:
-                    pool.submit(None, _next_batch(waiting, seconds))
-                _, runs = pool.take(_WAKE_SECONDS) or (None, [])
-                for run in runs:
-                    seconds[run.solver, run.problem] = run.seconds
-                    keep(run)
+                    batch = _next_batch(waiting, seconds)
+                    sent |= dict.fromkeys(batch)
+                    pool.submit(None, batch)
+                if (arrival := pool.take(_WAKE_SECONDS)) is not None:
+                    receive(arrival[1])
         except BaseException:
             for _, runs in pool.take_finished():
-                for run in runs:
-                    keep(run)
+                receive(runs)
             raise
+
+
+def _find_the_fatal_run(
+    maker: Maker, suspects: list[Key], count: int, keep: Callable[[Run], None]
+) -> None:
+    """After a worker's death, make its runs one at a time. One that kills again has crashed."""
+    while suspects:
+        with _Pool(count, maker) as pool:
+            list(pool.results([(None, [])]))  # workers that cannot even start are no run's fault
+            while suspects:
+                solver, problem, seed = key = suspects.pop(0)
+                try:
+                    ((_, (run,)),) = pool.results([(None, [key])])
+                except BrokenExecutor:
+                    keep(maker.entrants[solver].fatal_run(maker.cases[problem], seed))
+                    break
+                keep(run)
 
 
 def _next_batch(waiting: deque[Key], seconds: dict[tuple[str, str], float]) -> list[Key]:

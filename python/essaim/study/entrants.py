@@ -92,13 +92,19 @@ class Entrant:
         solve = self._solve_natively if self.is_native(case) else self._solve_recorded
         keywords, started = self._keywords(case, seed, x0), perf_counter()
         outcome = solve(case, keywords)
+        return self._record(case, seed, f0=f0, seconds=perf_counter() - started, **outcome)
+
+    def fatal_run(self, case: Case, seed: int) -> Run:
+        """The record of a run that killed its process, and with it all that it had found."""
+        nothing = {"nfev": 0, "history_nfev": np.empty(0, np.int64), "history_fun": np.empty(0)}
+        return self._record(case, seed, f0=np.nan, error="its process died, twice", **nothing)
+
+    def _record(self, case: Case, seed: int, **outcome: Any) -> Run:
         return Run(
             solver=self.name,
             problem=case.name,
-            dim=len(x0),
+            dim=len(case.lower),
             seed=seed,
-            f0=f0,
-            seconds=perf_counter() - started,
             optimum=case.optimum,
             options=self.options,
             **outcome,

@@ -45,7 +45,8 @@ def verdict(ranking: pd.DataFrame, problems: int) -> str:
 def cautions(runs: pd.DataFrame, strong: bool) -> list[str]:
     """What a reader must know before trusting the ranking of `Study.runs`."""
     notes = []
-    absent = len(runs.groupby(["problem", "seed"])) * runs["solver"].nunique() - len(runs)
+    has_start = (runs["f0"].abs() < np.inf).groupby([runs["problem"], runs["seed"]])
+    absent = len(has_start) * runs["solver"].nunique() - len(runs)
     if absent:
         notes.append(f"The study lacks {counted(absent, 'run')}; profiles count them as failures.")
     for solver, errors in runs.dropna(subset="error").groupby("solver", sort=False)["error"]:
@@ -53,7 +54,7 @@ def cautions(runs: pd.DataFrame, strong: bool) -> list[str]:
     for name, outside in runs.groupby("solver", sort=False)["outside"].sum().items():
         if outside:
             notes.append(f"{name} wasted {counted(outside, 'evaluation')} outside the box.")
-    startless = int((~np.isfinite(runs["f0"])).sum())
+    startless = int((~has_start.transform("any")).sum())
     if startless:
         effect = (
             "the ranking uses the strong profile, which measures against the worst solver"

@@ -46,7 +46,7 @@ def compare(
 
     The study counts and records the evaluations itself, and ignores what a solver returns. A
     solver's crash goes in its run's `error`. An exception that ends the study, such as
-    `KeyboardInterrupt`, has the finished runs as its `partial_result`.
+    `KeyboardInterrupt`, has a study of the finished runs, if any, as its `partial_result`.
 
     Args:
         solvers: By name, functions `solver(fun, bounds, *, x0, max_evals, seed)`, where `bounds`
@@ -125,8 +125,8 @@ def conduct(
             try:
                 make_runs(maker, missing, workers, keep)
             except BaseException as error:
-                if any(key in runs for key in keys):
-                    vars(error)["partial_result"] = study()
+                # This replaces the `Result` of a solver that was in mid-run.
+                vars(error)["partial_result"] = study() if runs.keys() & keys else None
                 raise
     return study()
 
