@@ -25,6 +25,10 @@ validation:
   unrecognized_links: warn
   anchors: warn
 
+markdown_extensions:
+  - pymdownx.superfences
+  - pycon
+
 plugins:
   - search
   - mkdocstrings:
