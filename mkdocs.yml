@@ -1,5 +1,6 @@
 site_name: essaim
 theme: readthedocs
+exclude_docs: "*.py*"
 
 nav:
   - Home: index.md
@@ -25,10 +26,6 @@ validation:
   unrecognized_links: warn
   anchors: warn
 
-markdown_extensions:
-  - pymdownx.superfences
-  - pycon
-
 plugins:
   - search
   - mkdocstrings:
@@ -36,6 +33,7 @@ plugins:
         python:
           paths: [python]
           options:
+            extensions: [docs/fence_doctests.py]
             heading_level: 3
             members_order: source
             separate_signature: true

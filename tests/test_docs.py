@@ -12,6 +12,8 @@ from essaim import functions
 
 ROOT = Path(__file__).parents[1]
 BLOCK = re.compile(r"^ *```python\n(.*?)^ *```$", re.MULTILINE | re.DOTALL)
+# Any other -W option makes pyparsing lint Matplotlib's grammars.
+WARNINGS_AS_ERRORS = ["-W", "error", "-W", "ignore:::pyparsing"]
 
 
 def code_of(path):
@@ -34,7 +36,7 @@ def test_the_examples_run(path, tmp_path):
     script = tmp_path / "example.py"
     script.write_text(code_of(path), encoding="utf-8")
     done = subprocess.run(
-        [sys.executable, "-W", "error", script],
+        [sys.executable, *WARNINGS_AS_ERRORS, script],
         cwd=tmp_path,
         env={**os.environ, "MPLBACKEND": "Agg", "PYTHONUTF8": "1"},
         capture_output=True,
