@@ -3,6 +3,7 @@
 Worker processes wait a few seconds for the next run, so their start-up is shown apart.
 """
 
+import os
 import subprocess
 import sys
 import tempfile
@@ -15,6 +16,7 @@ from harness import Run, against, best_times, print_table, section_parser, verdi
 import essaim
 import numba
 import numpy as np
+from essaim.pool import Pool
 from essaim.solve.checkpoint import Checkpoint
 from scipy.optimize import differential_evolution
 
@@ -78,10 +80,13 @@ def python() -> None:
 
 
 def many() -> None:
-    run(nap, workers=32, max_evals=2000, population=1000, max_time=4)()
+    with Pool(32, lambda _: time.sleep(0.1) or os.getpid()) as pool:
+        started = set()
+        while len(started) < 32:
+            started |= {pid for _, pid in pool.results(enumerate(range(32)))}
     rows = []
     for options in ({"population": 64, "refine": False}, {"population": 64}, {}):
-        seconds = best_times({32: run(nap, workers=32, max_evals=1280, max_time=6, **options)}, 1)
+        seconds = best_times({32: run(nap, workers=32, max_evals=640, **options)}, rounds=1)
         gain = 0.1 / seconds[32]
         cells = against(gain, 25) if "refine" in options else [f"{gain:.2f}x"]
         rows.append([options or "defaults", *cells])

@@ -143,6 +143,12 @@ def test_defaults_spelt_out_are_the_same_run(saved):
     assert essaim.pso(bumpy, np.array(BOX), checkpoint=str(saved), **options, **RUN).nfev == 400
 
 
+def test_an_interrupted_check_has_the_stored_result(saved):
+    with pytest.raises(KeyboardInterrupt) as caught:
+        essaim.pso(Recorder(bumpy, 1, KeyboardInterrupt), BOX, checkpoint=saved, **RUN)
+    assert caught.value.partial_result.nfev == 400
+
+
 def test_a_noisy_objective_can_skip_the_check(saved):
     result = essaim.pso(lambda x: 1 / 0, BOX, checkpoint=saved, verify_checkpoint=False, **RUN)
     assert result.nfev == 400
@@ -258,7 +264,7 @@ def test_a_slow_run_is_saved_in_mid_batch(path, monkeypatch):
     on_disk = []
 
     def slow(x):
-        on_disk.append(read_checkpoint(path).nfev)
+        on_disk.append(read_checkpoint(path).nfev if path.exists() else 0)
         time.sleep(0.06)
         return bumpy(x)
 

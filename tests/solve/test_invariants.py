@@ -107,7 +107,7 @@ def test_in_the_box_on_budget_and_the_best_of_all_seen(problem, constraints):
 
     values = [f for x, f in zip(points, recorder.values, strict=True) if feasible(x)]
     usable = [f for f in values if math.isfinite(f)]
-    if usable and not (options.get("maximize") and math.inf in recorder.values):
+    if usable and not (options.get("maximize") and math.inf in values):
         assert result.fun == (max if options.get("maximize") else min)(usable)
         assert feasible(result.x)
     else:

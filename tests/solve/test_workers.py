@@ -189,6 +189,16 @@ def test_dask_evaluates_equal_points_again(client, form, tmp_path):
     assert len(list(tmp_path.iterdir())) == 10
 
 
+def test_an_ended_run_takes_its_tasks_off_the_cluster(client, tmp_path):
+    mark = marking(tmp_path)
+    options = {"workers": client, "population": 100, "max_time": 0.1}
+    essaim.pso(lambda x: time.sleep(0.05) or mark(x), BOX, **options)
+    while any(client.processing().values()):
+        time.sleep(0.01)
+    assert len(list(tmp_path.iterdir())) < 100
+    assert client.submit(int).result() == 0
+
+
 def test_max_time_abandons_a_slow_batch():
     recorder = Recorder(lambda x: time.sleep(0.1) or sphere(x))
     with ThreadPoolExecutor(2) as threads:

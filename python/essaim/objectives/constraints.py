@@ -116,6 +116,8 @@ class Standardiser:
                     terms.append((column, high, 1.0, low == high))
         self._columns, self._limits, self._signs, kinds = map(np.array, zip(*terms, strict=True))
         self.equalities: list[bool] = kinds[1:].tolist()
+        # As rows, because broadcasting takes most of the time of a batch of one point.
+        self._limits, self._signs = self._limits[np.newaxis], self._signs[np.newaxis]
 
     def __call__(self, rows: Floats) -> Floats:
         standard: Floats = rows.take(self._columns, axis=1)

@@ -57,12 +57,12 @@ class Measure:
         """From the results of the functions to `[f, c...]`."""
         if not self._constraints:
             return rows
-        with np.errstate(all="ignore"):
-            if self._matrices:
-                # One product a point: the bits of the user's own `A @ x`, however a batch is split.
+        if self._matrices:
+            # One product a point: the bits of the user's own `A @ x`, however a batch is split.
+            with np.errstate(all="ignore"):
                 products = [(matrix @ points[:, :, None])[:, :, 0] for matrix in self._matrices]
-                rows = np.concatenate([rows, *products], axis=1)
-            return self._standardise(rows)
+            rows = np.concatenate([rows, *products], axis=1)
+        return self._standardise(rows)
 
 
 class PointMeasure(Measure):
@@ -70,7 +70,8 @@ class PointMeasure(Measure):
 
     def evaluate(self, points: Floats, deadline: float, keep: Callable[[Floats], None]) -> None:
         fun, args, functions = self._fun, self._args, self._functions
-        rows: list[list[float]] = []
+        values: list[float] = []
+        done, count = 0, len(points)
         try:
             for x in points:
                 value = fun(x.copy(), *args)
@@ -87,12 +88,16 @@ class PointMeasure(Measure):
                         widths.append(len(components))
                 if widths != self._widths:
                     self._learn(widths)
-                rows.append(row)
-                if perf_counter() > deadline:
+                values += row
+                done += 1
+                # Running off the end of an array costs NumPy an IndexError.
+                if done == count or perf_counter() > deadline:
                     break
         finally:
-            if rows:
-                keep(self._complete(points[: len(rows)], np.array(rows)))
+            if done:
+                width = 1 + sum(self._widths or ())
+                rows = np.fromiter(values, np.float64, done * width).reshape(done, width)
+                keep(self._complete(points[:done], rows))
 
 
 class BatchMeasure(Measure):

@@ -17,16 +17,16 @@ _REAL_KINDS = "biuf"
 # Both True and False are >= 0, so a comparison would be a constraint that always holds.
 _CONSTRAINT_KINDS = "iuf"
 _MARGINS = "real numbers, such as x[0] - 1, and not True or False"
-_PLAIN_NUMBERS = (float, np.floating, np.integer)
+_NUMPY_VALUES = (np.ndarray, np.generic)
+_FLOAT64 = np.dtype(np.float64)
 
 
 def to_float(value: Any, source: str = "the objective must return") -> float:
     """Any real number, or an array that holds just one."""
-    if isinstance(value, _PLAIN_NUMBERS):
-        return float(value)
-    if isinstance(value, np.ndarray | np.generic):
-        if value.size == 1 and (floats := _real_array(value, _REAL_KINDS)) is not None:
-            return floats.item()
+    if isinstance(value, _NUMPY_VALUES):
+        if value.size == 1 and value.dtype.kind in _REAL_KINDS:
+            is_subclass = isinstance(value, np.ndarray) and type(value) is not np.ndarray
+            return float((_unmasked(value) if is_subclass else value).item())
     elif hasattr(value, "__float__"):
         try:
             return float(value)
@@ -57,9 +57,10 @@ def to_columns(values: object, n: int, d: int, source: str) -> Floats:
     return floats.reshape(n, -1)
 
 
-def to_components(value: object, source: str) -> list[float]:
+def to_components(value: Any, source: str) -> list[float]:
     """What a constraint function returned for one point."""
-    floats = _real_array(value, _CONSTRAINT_KINDS)
+    is_plain = type(value) is np.ndarray and value.dtype is _FLOAT64
+    floats = value if is_plain else _real_array(value, _CONSTRAINT_KINDS)
     if floats is None:
         raise TypeError(f"{source} must return {_MARGINS}; got {_describe(value)}")
     components: list[float] = floats.ravel().tolist()
@@ -91,10 +92,12 @@ def _real_array(values: Any, kinds: str) -> Floats | None:
         return None
     if array.dtype.kind not in kinds:
         return None
-    if type(array) is not np.ndarray:
-        # What lies under a mask is often 0, which would pass for an excellent value.
-        array = np.asarray(np.ma.filled(array.astype(np.float64), np.nan))
-    return array.astype(np.float64, order="C")
+    return (array if type(array) is np.ndarray else _unmasked(array)).astype(np.float64, order="C")
+
+
+def _unmasked(array: Any) -> Floats:
+    """What lies under a mask is often 0, which would pass for an excellent value."""
+    return np.asarray(np.ma.filled(array.astype(np.float64), np.nan))
 
 
 def _describe(value: object) -> str:

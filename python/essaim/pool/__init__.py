@@ -90,13 +90,11 @@ class Pool(Generic[Key, Item, Value]):
         if _is_client(workers):
             from essaim.pool.cluster import lend_cluster
 
-            connection = enter(lend_cluster(workers, self._parcel))
-        else:
-            executor = workers if count is None else enter(ThreadPoolExecutor(count))
-            size = getattr(executor, "_max_workers", None) or _cores()
-            connection = executor, lambda: size
+            return enter(lend_cluster(workers, self._parcel))
+        executor = workers if count is None else enter(ThreadPoolExecutor(count))
         self._cleanup.callback(self._cancel)
-        return connection
+        size = getattr(executor, "_max_workers", None) or _cores()
+        return executor, lambda: size
 
     def _cancel(self) -> None:
         for future in self._sent:

@@ -50,8 +50,10 @@ def lend_cluster(client: Any, parcel: Parcel) -> Iterator[tuple[Executor, Callab
 
     client.register_plugin(_TaskPlugin(parcel.seal()), name=parcel.name)
     parcel.fetch = _fetch
+    executor = client.get_executor(pure=False)
     try:
-        yield client.get_executor(pure=False), count
+        yield executor, count
     finally:
         if client.status == "running":
+            executor.shutdown(wait=False)  # It cancels its own tasks, and leaves the client be.
             client.unregister_worker_plugin(parcel.name)

@@ -10,10 +10,12 @@ from typing import Any, NoReturn
 import numpy as np
 
 from essaim._core import STATE_VERSION, Search
+from essaim.arrays import Floats
 from essaim.objectives.evaluators import Evaluator
-from essaim.solve.checkpoint_file import Saved, read_checkpoint, remove_drafts, write_checkpoint
+from essaim.solve.checkpoint_file import Saved, prepare_folder, read_checkpoint, write_checkpoint
 from essaim.solve.options import STOPPING_RULES
 from essaim.solve.plan import Plan
+from essaim.solve.result import attach_result
 
 _LEAST_INTERVAL_SECONDS = 1.0
 # A large state or a slow disk is saved less often, to take at most this share of the time.
@@ -40,10 +42,9 @@ class Checkpoint:
     def resume(self, fresh: Search, evaluator: Evaluator) -> Search:
         """The saved search, or `fresh` if there is none. The plan adopts the saved seed."""
         search = self._load(evaluator) if self._path.exists() else fresh
-        self._path.parent.mkdir(parents=True, exist_ok=True)
-        remove_drafts(self._path)
         if not search.done:
-            self.save(search)  # A path that cannot be written fails now, not after hours.
+            prepare_folder(self._path)
+        self._due = perf_counter() + _LEAST_INTERVAL_SECONDS
         return search
 
     def save_if_due(self, search: Search) -> None:
@@ -85,7 +86,18 @@ class Checkpoint:
         except ValueError as error:
             self._refuse(f"is damaged: {error}")
         if saved.nfev and plan.calling.get("verify_checkpoint", True):
-            self._check_objective(saved, evaluator)
+            try:
+                now = self._changed_values(saved, evaluator)
+            except BaseException as error:
+                attach_result(error, search, plan.seed)
+                raise
+            if now is not None:
+                what = "the objective or a constraint" if plan.constraints else "the objective"
+                self._refuse(
+                    f"was saved before {what} changed: its best point had "
+                    f"{_describe_values(saved.values)} and now has {_describe_values(now)}. "
+                    "If that is only noise, pass verify_checkpoint=False"
+                )
         # Last, so that max_time is not charged for the check.
         limits = {rule: plan.settings[rule] for rule in STOPPING_RULES if rule in plan.settings}
         search.set_limits(**limits)
@@ -120,8 +132,10 @@ class Checkpoint:
         if differences:
             self._refuse(f"is of another run, with {', and '.join(differences)}")
 
-    def _check_objective(self, saved: Saved, evaluator: Evaluator) -> None:
-        def agrees(rows: Any) -> bool:
+    def _changed_values(self, saved: Saved, evaluator: Evaluator) -> Floats | None:
+        """The values at the stored best point, if they are no longer the stored ones."""
+
+        def agrees(rows: Floats) -> bool:
             if rows.shape[1] != len(saved.values):
                 return False
             with np.errstate(all="ignore"):
@@ -129,19 +143,11 @@ class Checkpoint:
             return bool(same.any(axis=0).all())
 
         now = evaluator.probe(saved.x[np.newaxis])
-        if agrees(now):
-            return
-        # A batch may round otherwise than one row, and near 0 that changes every digit.
-        if self._plan.calling.get("vectorized") and agrees(
-            evaluator.probe(np.tile(saved.x, (_ROWS_OF_A_BATCH, 1)))
-        ):
-            return
-        what = "the objective or a constraint" if self._plan.constraints else "the objective"
-        self._refuse(
-            f"was saved before {what} changed: its best point had "
-            f"{_describe_values(saved.values)} and now has {_describe_values(now[0])}. "
-            "If that is only noise, pass verify_checkpoint=False"
-        )
+        same = agrees(now)
+        if not same and self._plan.calling.get("vectorized"):
+            # A batch may round otherwise than one row, and near 0 that changes every digit.
+            same = agrees(evaluator.probe(np.tile(saved.x, (_ROWS_OF_A_BATCH, 1))))
+        return None if same else now.ravel()
 
     def _refuse(self, reason: str) -> NoReturn:
         raise ValueError(
@@ -181,5 +187,5 @@ def _describe_difference(name: str, stored: object, given: object) -> str:
     return f"{there} for {name} (this call has {here})"
 
 
-def _describe_values(values: Any) -> str:
+def _describe_values(values: Floats) -> str:
     return f"the value {values[0]}" if len(values) == 1 else f"the values {values[:8].tolist()}"

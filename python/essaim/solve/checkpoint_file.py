@@ -67,7 +67,7 @@ def write_checkpoint(path: Path, saved: Saved) -> None:
     for part in body:
         digest.update(part)
     preamble = _PREAMBLE.pack(_MAGIC, _FORMAT_VERSION, sum(map(len, body)), digest.digest())
-    draft = path.with_name(f"{path.name}.{os.urandom(4).hex()}.saving")
+    draft = _new_draft(path)
     try:
         with draft.open("xb") as file:
             file.writelines([preamble, *body])
@@ -78,8 +78,14 @@ def write_checkpoint(path: Path, saved: Saved) -> None:
         draft.unlink(missing_ok=True)
 
 
-def remove_drafts(path: Path) -> None:
-    """Clear away what a process left when it was killed in the middle of saving."""
+def _new_draft(path: Path) -> Path:
+    return path.with_name(f"{path.name}.{os.urandom(4).hex()}.saving")
+
+
+def prepare_folder(path: Path) -> None:
+    """Fail now if `path` cannot be written, and clear away the drafts of killed processes."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    _new_draft(path).touch()
     for draft in path.parent.glob(f"{glob.escape(path.name)}.{'[0-9a-f]' * 8}.saving"):
         draft.unlink(missing_ok=True)
 

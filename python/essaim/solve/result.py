@@ -80,6 +80,11 @@ def result_of(search: Search, seed: int, history: History | None = None) -> Resu
     )
 
 
+def attach_result(error: BaseException, search: Search, seed: int) -> None:
+    # Not setattr: an exception may be a frozen dataclass.
+    vars(error)["partial_result"] = result_of(search, seed)
+
+
 class HistoryFollower:
     """Gives a running search's history at a cost in proportion to what is new in it.
 

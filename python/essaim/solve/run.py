@@ -13,7 +13,7 @@ from essaim.objectives.choice import choose_evaluator
 from essaim.objectives.evaluators import Evaluator
 from essaim.solve.plan import Plan
 from essaim.solve.progress import Progress
-from essaim.solve.result import HistoryFollower, Result, result_of
+from essaim.solve.result import HistoryFollower, Result, attach_result, result_of
 
 if TYPE_CHECKING:
     from essaim.solve.checkpoint import Checkpoint
@@ -41,6 +41,8 @@ def run(method: str, fun: object, bounds: object, options: Mapping[str, Any]) ->
 
             checkpoint = Checkpoint(calling["checkpoint"], plan)
             search = checkpoint.resume(search, evaluator)
+            if search.done:  # Nothing to save, so a finished run may lie in a read-only folder.
+                return result_of(search, plan.seed)
         return _drive(search, evaluator, plan, checkpoint)
     finally:
         evaluator.close()
@@ -64,8 +66,7 @@ def _drive(
             checkpoint.save(search)
     except BaseException as error:
         evaluator.salvage(search)
-        # Not setattr: an exception may be a frozen dataclass.
-        vars(error)["partial_result"] = result_of(search, plan.seed)
+        attach_result(error, search, plan.seed)
         if checkpoint:
             try:
                 checkpoint.save(search)
