@@ -17,6 +17,7 @@ from reference.search import BudgetSpent, Search
 ENGINES = {"pso": adaptive.Swarm, "abc": adaptive.Colony, "sa": adaptive.Chains}
 # Shares of the box. Differences of nearby values magnify the refiner's rounding.
 MOVE_TOLERANCE, STEP_TOLERANCE = 1e-10, 1e-6
+MAX_EVALS = 6000
 
 
 class Pair:
@@ -38,9 +39,14 @@ class Pair:
         )
 
 
+def run_points(pair, method, options):
+    one_run = {"restarts": False, "refine": False, "max_evals": MAX_EVALS}
+    return pair.core_points(method=method, seed=1, **one_run, **options)
+
+
 def points_followed(pair, method, options, points, orientations):
     """How many of the core's points the reference repeats, with each basis oriented as given."""
-    search, upcoming = pair.search(max_evals=options["max_evals"]), iter(orientations)
+    search, upcoming = pair.search(max_evals=MAX_EVALS), iter(orientations)
     evaluate = search.evaluate
 
     def checked(z):
@@ -55,28 +61,31 @@ def points_followed(pair, method, options, points, orientations):
 
     search.evaluate = checked
     with suppress(StopIteration):
-        search.run(ENGINES[method], CoreDraws(1), orient=orient, population=options["population"])
+        search.run(ENGINES[method], CoreDraws(1), orient=orient, **options)
     return len(search.points)
 
 
-def run_options(population, max_evals):
-    return {"population": population, "max_evals": max_evals, "restarts": False, "refine": False}
-
-
-@pytest.mark.parametrize("population", [4, 37, None])
-@pytest.mark.parametrize("method", ENGINES)
-def test_moves_along_a_diagonal_basis(method, population):
+@pytest.mark.parametrize(
+    ("method", "options"),
+    [
+        *product(ENGINES, [{}, {"population": 4}, {"population": 37}]),
+        ("pso", {"population": 9, "inertia": 0.8, "cognitive": 0.5, "social": 1.1}),
+        ("abc", {"population": 9, "limit": 2}),
+    ],
+    ids=str,
+)
+def test_moves_along_a_diagonal_basis(method, options):
     pair = Pair(functions.rastrigin.problem(45, 1).fun, 45)
-    options = run_options(population, 6000)
-    points = pair.core_points(method=method, seed=1, **options)[: 50 * (population or 40)]
-    assert points_followed(pair, method, options, points, []) == len(points) >= 200
+    count = 50 * options.get("population", 40)
+    points = run_points(pair, method, options)[:count]
+    assert points_followed(pair, method, options, points, []) == count
 
 
 @pytest.mark.parametrize("method", ENGINES)
 def test_moves_along_a_learnt_basis(method):
     """The order and signs of the axes are the eigensolver's choice, so they are searched for."""
-    pair, options = Pair(functions.ellipsoid.problem(3, 1).fun, 3), run_options(9, 2000)
-    points = pair.core_points(method=method, seed=1, **options)[:120]
+    pair, options = Pair(functions.ellipsoid.problem(3, 1).fun, 3), {"population": 9}
+    points = run_points(pair, method, options)[:120]
     signs = product((1, -1), repeat=3) if method == "sa" else [1]
     candidates, chosen = list(product(permutations(range(3)), signs)), []
 

@@ -38,14 +38,14 @@ class Basis:
 class Adaptive:
     """What the three share. Constructing one runs it."""
 
-    def __init__(self, search, draws, orient, population=None):
+    def __init__(self, search, draws, orient, population=None, **options):
         self.search, self.draws, self.dim = search, draws, search.dim
         first = population or max(8, int(search.max_evals / (64 * math.sqrt(self.dim))))
         last = population or 8
         self.p, self.f = search.populate(draws.points, first)
         self.order, self.basis = range(first), Basis(self.dim, orient)
         self.gain, self.count = {"full": 1, "coordinate": 1}, {"full": 5, "coordinate": 5}
-        self.start()
+        self.start(**options)
         for self.progress in search.iterations():
             self.generation(int(last + (first - last) * (1 - self.progress) + 0.5))
 
@@ -114,15 +114,17 @@ class Adaptive:
 
 
 class Swarm(Adaptive):
-    def start(self):
+    def start(self, inertia=0.5, cognitive=1.6, social=1.6):
+        self.inertia, self.cognitive, self.social = inertia, cognitive, social
         self.x = self.p.copy()
         self.v = (self.search.lower + self.draws.points(*self.p.shape) - self.x) / 2
 
     def full_move(self, i):
         g = self.p[self.order[self.draws.indices(self.elite(0.15), 1)[0]]]
         x, (r1, r2) = self.x[i].copy(), self.draws.pulls(self.dim)
-        pull = self.basis.scale(r1, self.p[i] - x) + self.basis.scale(r2, g - x)
-        y = self.repair(x + 0.5 * self.v[i] + 1.6 * pull, x)
+        to_own_best = self.basis.scale(self.cognitive * r1, self.p[i] - x)
+        to_guide = self.basis.scale(self.social * r2, g - x)
+        y = self.repair(x + self.inertia * self.v[i] + to_own_best + to_guide, x)
         self.x[i], self.v[i] = y, y - x
         return y
 
@@ -132,14 +134,14 @@ class Swarm(Adaptive):
 
 
 class Colony(Adaptive):
-    def start(self):
-        self.failures, self.onlookers = np.zeros(len(self.p), dtype=int), True
+    def start(self, limit=None):
+        self.limit, self.failures, self.onlookers = limit, np.zeros(len(self.p), dtype=int), True
 
     def begin(self):
         self.onlookers = not self.onlookers
         self.centre = self.p[self.order[: math.ceil(len(self.order) / 2)]].mean(axis=0)
         worst = max(reversed(self.order), key=self.failures.__getitem__)
-        exhausted = self.failures[worst] > len(self.order) * self.dim
+        exhausted = self.failures[worst] > (self.limit or len(self.order) * self.dim)
         self.scout = worst if exhausted and worst != self.order[0] else None
 
     def assign(self, rank, kind):
