@@ -12,6 +12,8 @@ use pyo3::types::PyType;
 
 use crate::value_error;
 
+type Bounds = (f64, f64);
+
 /// A batch with this many coordinates is worth releasing the GIL for.
 const LARGE_BATCH: usize = 10_000;
 
@@ -113,7 +115,7 @@ impl Function {
         &self,
         py: Python<'py>,
         dim: usize,
-    ) -> PyResult<((f64, f64), f64, Bound<'py, PyArray1<f64>>)> {
+    ) -> PyResult<(Bounds, f64, Bound<'py, PyArray1<f64>>)> {
         let solution = PyArray1::from_slice(py, &self.sized(dim)?.solution());
         Ok((self.definition.bounds, self.definition.optimum_per_variable * dim as f64, solution))
     }

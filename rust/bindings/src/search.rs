@@ -4,6 +4,7 @@ use std::str::FromStr;
 
 use essaim_core::options::Options;
 use essaim_core::{Limits, Request, Rows, Stop};
+use numpy::ndarray::Array2;
 use numpy::prelude::*;
 use numpy::{PyArray1, PyArray2, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
@@ -33,11 +34,10 @@ fn elements<T: numpy::Element + Copy, D: numpy::ndarray::Dimension>(
 }
 
 impl Search {
-    fn points<'py>(&self, py: Python<'py>, data: &[f64]) -> PyResult<Points<'py>> {
+    fn points<'py>(&self, py: Python<'py>, data: Vec<f64>) -> PyResult<Points<'py>> {
         let dim = self.search.dim();
-        let array = PyArray2::zeros(py, [data.len() / dim, dim], false);
-        array.readwrite().as_slice_mut()?.copy_from_slice(data);
-        Ok(array)
+        let points = Array2::from_shape_vec((data.len() / dim, dim), data).map_err(value_error)?;
+        Ok(PyArray2::from_owned_array(py, points))
     }
 }
 
@@ -127,7 +127,7 @@ impl Search {
             places.push(place as i64);
             data.extend_from_slice(point);
         }
-        Ok((PyArray1::from_slice(py, &places), self.points(py, &data)?))
+        Ok((PyArray1::from_slice(py, &places), self.points(py, data)?))
     }
 
     fn tell(
@@ -213,7 +213,7 @@ impl Search {
     }
 
     fn population<'py>(&self, py: Python<'py>) -> PyResult<Points<'py>> {
-        self.points(py, &self.search.population())
+        self.points(py, self.search.population())
     }
 
     fn to_bytes(&self) -> PyResult<Vec<u8>> {

@@ -87,7 +87,7 @@ impl Shape {
 
     /// `v <- Q' v`.
     #[inline(always)]
-    pub fn to_axes<S: Simd>(&mut self, simd: S, v: &mut [f64]) {
+    pub fn onto_axes<S: Simd>(&mut self, simd: S, v: &mut [f64]) {
         if let Some((_, columns)) = &self.axes {
             multiply(simd, columns, v, &mut self.scratch);
         }

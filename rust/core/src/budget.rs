@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Result, ensure};
+use crate::simd::Lanes;
 
 const DEFAULT_EVALS_PER_VARIABLE: u64 = 5_000;
 const DEFAULT_EVALS_CAP: u64 = 1_000_000;
@@ -56,10 +57,17 @@ impl Budget {
     #[inline]
     pub fn share(&self) -> f64 {
         let Limits { max_evals, max_iter, max_time, .. } = self.limits;
-        let of_evals = max_evals.map_or(0.0, |most| self.nfev as f64 / most as f64);
-        let of_iterations = max_iter.map_or(0.0, |most| self.nit as f64 / (most - 1).max(1) as f64);
-        let of_time = max_time.map_or(0.0, |most| self.seconds / most);
-        of_evals.max(of_iterations).max(of_time).min(1.0)
+        // A signed count becomes a float in one instruction.
+        let of =
+            |used: u64, most: u64| used as i64 as f64 / most.min(i64::MAX as u64) as i64 as f64;
+        let mut share = max_evals.map_or(0.0, |most| of(self.nfev, most));
+        if let Some(most) = max_iter {
+            share = share.at_least(of(self.nit, (most - 1).max(1)));
+        }
+        if let Some(most) = max_time {
+            share = share.at_least(self.seconds / most);
+        }
+        share.at_most(1.0)
     }
 
     /// The evaluations that `max_evals` still allows.

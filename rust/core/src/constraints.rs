@@ -112,7 +112,8 @@ impl Lagrangian {
         self.gather(members, &members.order, 0);
         let [lowest, low, high] =
             [0.0, 0.25, 0.75].map(|share| quantile(&mut self.column, share).unwrap_or(0.0));
-        let wanted = 10.0 * (high - low) / squared_spread(members, domain);
+        // Uniform points have a variance of 1/12.
+        let wanted = 10.0 * (high - low) / (12.0 * members.variance(&members.order, domain));
         if wanted.is_finite() {
             self.penalty = self.penalty.max(wanted);
         }
@@ -134,15 +135,4 @@ impl Lagrangian {
         self.column.clear();
         self.column.extend(values.filter(|value| value.is_finite()));
     }
-}
-
-/// The members' mean variance along an axis, as a share of that of uniform points.
-fn squared_spread(members: &Members, domain: &Domain) -> f64 {
-    let count = members.len() as f64;
-    let variance = |axis: usize| {
-        let column = members.order.iter().map(|&i| members.points[i][axis] / domain.width(axis));
-        let mean = column.clone().sum::<f64>() / count;
-        column.map(|z| (z - mean) * (z - mean)).sum::<f64>() / count
-    };
-    12.0 * (0..domain.dim).map(variance).sum::<f64>() / domain.dim as f64
 }

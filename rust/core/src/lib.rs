@@ -14,6 +14,7 @@ mod constraints;
 mod engines;
 mod error;
 pub mod functions;
+mod interaction;
 pub mod math;
 mod matrix;
 mod members;

@@ -18,10 +18,10 @@ fn polynomial<V: Lanes, const N: usize>(x: V, coefficients: [f64; N]) -> V {
     let mut even = x.like(coefficients[N - 2]);
     let mut odd = x.like(coefficients[N - 1]);
     for pair in (0..N / 2 - 1).rev() {
-        even = even * square + coefficients[2 * pair];
-        odd = odd * square + coefficients[2 * pair + 1];
+        even = even.fused(square, x.like(coefficients[2 * pair]));
+        odd = odd.fused(square, x.like(coefficients[2 * pair + 1]));
     }
-    even + odd * x
+    odd.fused(x, even)
 }
 
 /// sin(pi r) for |r| <= 1/2.
@@ -40,9 +40,15 @@ fn half_wave<V: Lanes>(r: V) -> V {
     r * polynomial(r.squared(), SERIES)
 }
 
+/// sin(pi x) or minus that.
+#[inline(always)]
+pub(crate) fn unsigned_sin_pi<V: Lanes>(x: V) -> V {
+    half_wave(x - x.nearest())
+}
+
 #[inline(always)]
 pub fn sin_pi_squared<V: Lanes>(x: V) -> V {
-    half_wave(x - x.nearest()).squared()
+    unsigned_sin_pi(x).squared()
 }
 
 #[inline(always)]

@@ -5,7 +5,7 @@ use std::ops::{Index, IndexMut, Range};
 use aligned_vec::{AVec, CACHELINE_ALIGN};
 use serde::{Deserialize, Serialize};
 
-use crate::simd::{Simd, for_lanes, padded, sum_lanes, vectorised};
+use crate::simd::{Lanes, Simd, for_lanes, padded, sum_lanes, vectorised};
 
 /// A borrowed batch of points, one a row.
 #[derive(Clone, Copy)]
@@ -54,6 +54,13 @@ impl<'a> Rows<'a> {
     #[inline(always)]
     pub fn slice(&self, range: Range<usize>) -> Self {
         Self { data: &self.data[range.start * self.stride..], len: range.len(), ..*self }
+    }
+
+    #[inline(always)]
+    pub(crate) fn pop_front(&mut self) -> &'a [f64] {
+        let row = &self.data[..self.dim];
+        (self.data, self.len) = (&self.data[self.stride..], self.len - 1);
+        row
     }
 
     pub fn iter(self) -> impl Iterator<Item = &'a [f64]> {
@@ -116,6 +123,17 @@ impl Matrix {
         &mut self[last]
     }
 
+    /// All the padded rows, one after the other.
+    #[inline(always)]
+    pub fn flat(&self) -> &[f64] {
+        &self.data
+    }
+
+    #[inline(always)]
+    pub fn flat_mut(&mut self) -> &mut [f64] {
+        &mut self.data
+    }
+
     pub fn copy_row(&mut self, from: usize, to: usize) {
         let stride = self.stride();
         self.data.copy_within(from * stride..(from + 1) * stride, to * stride);
@@ -149,11 +167,11 @@ impl Matrix {
             for &[first, second] in pairs {
                 let rows;
                 (rows, rest) = rest.split_at(2 * stride);
-                even += at.load(&rows[..stride]) * first;
-                odd += at.load(&rows[stride..]) * second;
+                even = at.load(&rows[..stride]).fused(at.splat(first), even);
+                odd = at.load(&rows[stride..]).fused(at.splat(second), odd);
             }
             if let &[weight] = last {
-                even += at.load(rest) * weight;
+                even = at.load(rest).fused(at.splat(weight), even);
             }
             at.store(out, even + odd);
         });

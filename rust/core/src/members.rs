@@ -5,6 +5,7 @@ use std::hint::select_unpredictable;
 use serde::{Deserialize, Serialize};
 
 use crate::matrix::Matrix;
+use crate::space::Domain;
 
 /// The values of a batch. NaN has become +inf, and the sign is that of a minimisation.
 #[derive(Clone, Copy)]
@@ -61,14 +62,28 @@ impl Members {
         &values[member * self.width..][..self.width]
     }
 
-    /// Gives `member` the values of point `place` of a batch if `accepted`, without a branch.
+    /// Gives `member` the values of point `place` of a batch.
     #[inline(always)]
-    pub fn note(&mut self, accepted: bool, member: usize, told: Told<'_>, place: usize) {
-        let merit = &mut self.merit[member];
-        *merit = choose(accepted, told.merit[place], *merit);
-        if self.is_constrained() && accepted {
+    pub fn note(&mut self, member: usize, told: Told<'_>, place: usize) {
+        self.merit[member] = told.merit[place];
+        if self.is_constrained() {
             let values = &told.values[place * self.width..][..self.width];
             self.values[member * self.width..][..self.width].copy_from_slice(values);
+        }
+    }
+
+    /// Gives the members from `first` on the values of their points, where those were accepted.
+    #[inline(always)]
+    pub fn note_accepted(&mut self, first: usize, accepted: &[bool], told: Told<'_>) {
+        for ((merit, &new), &accepted) in
+            self.merit[first..].iter_mut().zip(told.merit).zip(accepted)
+        {
+            // Acceptance is a coin toss, so a branch here would often be mispredicted.
+            *merit = f64::from_bits(select_unpredictable(accepted, new.to_bits(), merit.to_bits()));
+        }
+        if self.is_constrained() {
+            let places = (0..accepted.len()).filter(|&place| accepted[place]);
+            places.for_each(|place| self.note(first + place, told, place));
         }
     }
 
@@ -76,7 +91,7 @@ impl Members {
     #[inline(always)]
     pub fn replace(&mut self, member: usize, point: &[f64], told: Told<'_>, place: usize) {
         self.points[member].copy_from_slice(point);
-        self.note(true, member, told, place);
+        self.note(member, told, place);
     }
 
     /// Sorts `order` by merit. Ties go to the earlier row.
@@ -91,13 +106,18 @@ impl Members {
         self.order.iter().copied().fold(self.order[0], better)
     }
 
+    /// The mean over the axes of the variance of the chosen members, in box widths.
+    pub fn variance(&self, chosen: &[usize], domain: &Domain) -> f64 {
+        let count = chosen.len() as f64;
+        let along = |axis: usize| {
+            let column = chosen.iter().map(|&i| self.points[i][axis] / domain.width(axis));
+            let mean = column.clone().sum::<f64>() / count;
+            column.map(|z| (z - mean) * (z - mean)).sum::<f64>() / count
+        };
+        (0..domain.dim).map(along).sum::<f64>() / domain.dim as f64
+    }
+
     pub fn better_half(&self) -> &[usize] {
         &self.order[..self.len().div_ceil(2)]
     }
-}
-
-/// A choice between floats that the compiler keeps free of branches.
-#[inline(always)]
-pub fn choose(first: bool, a: f64, b: f64) -> f64 {
-    f64::from_bits(select_unpredictable(first, a.to_bits(), b.to_bits()))
 }

@@ -52,6 +52,13 @@ impl Random {
         uniform(self.word())
     }
 
+    /// The numbers below `count` in a random order (Fisher and Yates).
+    pub fn permutation(&mut self, count: usize) -> Vec<usize> {
+        let mut order: Vec<usize> = (0..count).collect();
+        (1..count).for_each(|i| order.swap(i, indices(self.word(), i + 1, 1).0));
+        order
+    }
+
     /// Fills the first `count` places of a padded row with standard normals (Box and Muller).
     pub fn normals(&mut self, count: usize, out: &mut [f64]) {
         let words = self.take(count);

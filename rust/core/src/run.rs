@@ -7,12 +7,15 @@ use crate::engines::{AnyEngine, Engine, Scene, population_size};
 use crate::matrix::Rows;
 use crate::members::{Members, Told};
 use crate::random::Random;
-use crate::restarts::Span;
-use crate::space::{Coordinates, Domain};
+use crate::refine::Averaging;
+use crate::restarts::{Kind, Plan};
+use crate::space::Domain;
 use crate::strategy::Setting;
 
 /// Iterations between two tests of convergence.
 const TEST_PERIOD: u64 = 5;
+/// The share of its span after which an averaged run leaves the engine.
+const HANDOVER: f64 = 0.15;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Run {
@@ -24,7 +27,7 @@ pub struct Run {
     pub champion: Members,
     lagrangian: Option<Lagrangian>,
     merit: Vec<f64>,
-    span: Span,
+    pub plan: Plan,
     progress: f64,
     /// Whether anything but the budget can end the run, which a plain classic one saves on.
     is_watched: bool,
@@ -37,14 +40,9 @@ pub struct Run {
 
 impl Run {
     /// `starts` are user's points that take the place of the first members.
-    pub fn new(
-        setting: &Setting,
-        (span, coordinates): (Span, Coordinates),
-        starts: Rows<'_>,
-        random: &mut Random,
-    ) -> Self {
-        let (options, domain) = (&setting.options, Domain::new(&setting.space, coordinates));
-        let size = population_size(options, domain.dim, span.evaluations).max(starts.len());
+    pub fn new(setting: &Setting, plan: Plan, starts: Rows<'_>, random: &mut Random) -> Self {
+        let (options, domain) = (&setting.options, Domain::new(&setting.space, plan.coordinates));
+        let size = population_size(options, domain.dim, plan.span).max(starts.len());
         let mut members = Members::new(size, domain.dim);
         (0..size).for_each(|member| domain.sample(random, &mut members.points[member]));
         for (member, start) in starts.iter().enumerate() {
@@ -57,7 +55,7 @@ impl Run {
             engine: None,
             lagrangian: None,
             merit: Vec::new(),
-            span,
+            plan,
             progress: 0.0,
             is_watched: options.is_adaptive() || options.restarts() || options.refines(),
             iterations: 0,
@@ -76,6 +74,20 @@ impl Run {
         self.engine.is_some()
     }
 
+    /// The engine and its scene, if nothing else is needed between its `ask` and its `tell`.
+    pub fn bare<'a>(
+        &'a mut self,
+        random: &'a mut Random,
+    ) -> Option<(&'a mut AnyEngine, Scene<'a>)> {
+        let is_bare = !self.is_watched && self.lagrangian.is_none() && self.domain.is_natural;
+        let engine = self.engine.as_mut().filter(|_| is_bare)?;
+        self.in_iteration = false;
+        Some((
+            engine,
+            Scene { members: &mut self.members, domain: &self.domain, random, progress: 0.0 },
+        ))
+    }
+
     #[inline]
     pub fn ask(&mut self, setting: &Setting, random: &mut Random) {
         let Self { members, domain, .. } = self;
@@ -87,7 +99,7 @@ impl Run {
         };
         if !self.in_iteration {
             self.in_iteration = true;
-            self.progress = self.span.progress(&setting.budget);
+            self.progress = self.plan.progress(&setting.budget);
             if let Some(lagrangian) = self.lagrangian.as_mut().filter(|_| self.iterations > 0) {
                 if !setting.options.is_adaptive() {
                     members.rank();
@@ -108,14 +120,14 @@ impl Run {
         }
     }
 
-    /// The members still in play.
-    pub fn population(&self) -> impl Iterator<Item = &[f64]> {
+    /// The members still in play, each as a batch of one.
+    pub fn population(&self) -> impl ExactSizeIterator<Item = Rows<'_>> {
         let members = &self.members;
         let points =
             self.engine.as_ref().map_or(members.points.rows(), |it| it.population(members));
         let mut rows = members.order.clone();
         rows.sort_unstable();
-        rows.into_iter().map(move |row| points.row(row))
+        rows.into_iter().map(move |row| points.slice(row..row + 1))
     }
 
     /// Takes a row `[f, c...]` for each point. Returns whether that ended an iteration.
@@ -156,12 +168,12 @@ impl Run {
         self.merit.clear();
         self.merit.extend(values.iter().step_by(constraints.width()));
         if self.merit.iter().all(|&f| f == f64::INFINITY) {
-            self.is_over = setting.options.restarts() && self.span.progress(&setting.budget) >= 1.0;
+            self.is_over = setting.options.restarts() && self.plan.progress(&setting.budget) >= 1.0;
             return is_iteration;
         }
         members.set_width(constraints.width());
         self.champion.set_width(constraints.width());
-        (0..size).for_each(|i| members.note(true, i, Told { merit: &self.merit, values }, i));
+        (0..size).for_each(|i| members.note(i, Told { merit: &self.merit, values }, i));
         if !constraints.is_empty() {
             let lagrangian = self.lagrangian.insert(Lagrangian::new(constraints, values));
             lagrangian.adapt(members, domain);
@@ -177,14 +189,25 @@ impl Run {
         let options = &setting.options;
         let has_sequel = options.restarts() || options.refines();
         let can_converge = options.restarts() || options.is_adaptive();
-        self.is_over = (has_sequel && self.span.progress(&setting.budget) >= 1.0)
+        self.is_over = (has_sequel && self.plan.progress(&setting.budget) >= 1.0)
             || (can_converge
                 && self.iterations.is_multiple_of(TEST_PERIOD)
                 && self.has_converged(options.refines()));
+        self.is_over |= self.plan.kind == Kind::Averaged && self.progress >= HANDOVER;
+    }
+
+    /// The averaging that is to take over from the engine, if that was planned.
+    pub fn averaging(&self, setting: &Setting) -> Option<Averaging> {
+        let progress = self.plan.progress(&setting.budget);
+        (self.plan.kind == Kind::Averaged && progress < 1.0).then(|| {
+            let spread = self.members.variance(self.members.better_half(), &self.domain).sqrt();
+            let (size, left) = ((0.4 * spread).max(1e-9), self.plan.span * (1.0 - progress));
+            Averaging::new(&self.domain, &self.champion.points[0], size, left, progress)
+        })
     }
 
     fn has_converged(&mut self, refines: bool) -> bool {
-        let patience = (300.0 * self.domain.dim as f64).max(self.span.evaluations / 5.0);
+        let patience = (300.0 * self.domain.dim as f64).max(self.plan.span / 5.0);
         if (self.proposals - self.improved_at) as f64 > patience {
             return true;
         }

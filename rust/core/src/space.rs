@@ -16,7 +16,7 @@ const MAX_INTEGER: f64 = 1e15;
 /// Bounds of one sign with this ratio may be better searched in their logarithm.
 const LOG_RATIO: f64 = 20.0;
 /// A logarithmic variable with a bound at zero is linear below this share of its other bound.
-const LOG_FLOOR: f64 = 1e-6;
+const LOG_FLOOR: f64 = 1e-4;
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
 struct Variable {
@@ -142,8 +142,9 @@ pub enum Coordinates {
     Natural,
     /// Each variable divided by its width. There is no shift, which would cost digits near zero.
     Cube,
-    /// As `Cube`, after taking the logarithm of the variables that span decades.
-    LogCube,
+    /// As `Cube`, after taking the logarithm of those variables that span decades and whose bit,
+    /// counted modulo 64, is set.
+    LogCube(u64),
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -195,7 +196,9 @@ impl Domain {
         };
         for (axis, variable) in space.free_variables().enumerate() {
             let (mut lower, mut upper) = variable.range();
-            let logarithm = variable.logarithm().filter(|_| coordinates == Coordinates::LogCube);
+            let is_chosen =
+                matches!(coordinates, Coordinates::LogCube(bits) if bits >> (axis % 64) & 1 == 1);
+            let logarithm = variable.logarithm().filter(|_| is_chosen);
             if let Some((sign, offset)) = logarithm {
                 (lower, upper) =
                     (sign * ln(sign * lower + offset), sign * ln(sign * upper + offset));

@@ -4,6 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::budget::Budget;
 use crate::constraints::Constraints;
+use crate::engines::{AnyEngine, Scene};
+use crate::interaction::Interaction;
 use crate::matrix::{Matrix, Rows};
 use crate::options::{Options, Updating};
 use crate::random::Random;
@@ -24,6 +26,7 @@ pub struct Setting {
 #[derive(Clone, Serialize, Deserialize)]
 enum Stage {
     Running,
+    Testing(Box<Interaction>),
     Refining(Box<Refiner>),
     /// The next run is drawn when it is asked for, so that this one's members can still be seen.
     Restarting,
@@ -43,9 +46,8 @@ pub struct Strategy {
 
 impl Strategy {
     pub fn new(setting: &Setting, starts: Rows<'_>, mut random: Random) -> Self {
-        let mut schedule = Schedule::new(&setting.space);
-        let plan = schedule.next_run(&setting.space, &setting.options, &setting.budget);
-        let run = Run::new(setting, plan, starts, &mut random);
+        let schedule = Schedule::new();
+        let run = Run::new(setting, schedule.next_run(setting, &mut random), starts, &mut random);
         let one_point_batches = run.size() == 1 || setting.options.updating == Updating::Immediate;
         let (stage, cost_to_beat) = (Stage::Running, f64::INFINITY);
         Self { random, schedule, run, stage, cost_to_beat, one_point_batches }
@@ -67,19 +69,32 @@ impl Strategy {
         matches!(self.stage, Stage::Done)
     }
 
+    /// The engine and its scene, if they are all there is to this strategy.
+    pub fn bare(&mut self) -> Option<(&mut AnyEngine, Scene<'_>)> {
+        self.run.bare(&mut self.random)
+    }
+
     #[inline]
     pub fn ask(&mut self, setting: &Setting) {
         match &mut self.stage {
             Stage::Running => self.run.ask(setting, &mut self.random),
-            Stage::Refining(refiner) => refiner.ask(&mut self.random),
-            Stage::Restarting | Stage::Done => self.restart(setting),
+            Stage::Refining(refiner) => {
+                refiner.ask(&mut self.random, self.run.plan.progress(&setting.budget))
+            }
+            Stage::Testing(_) | Stage::Restarting | Stage::Done => self.restart(setting),
         }
     }
 
     #[cold]
     fn restart(&mut self, setting: &Setting) {
-        let plan = self.schedule.next_run(&setting.space, &setting.options, &setting.budget);
+        if self.schedule.awaits_test(setting) {
+            self.stage =
+                Stage::Testing(Box::new(Interaction::new(&setting.space, &mut self.random)));
+            return;
+        }
+        let plan = self.schedule.next_run(setting, &mut self.random);
         self.run = Run::new(setting, plan, Rows::packed(&[], 1), &mut self.random);
+
         self.stage = Stage::Running;
     }
 
@@ -88,6 +103,7 @@ impl Strategy {
     pub fn domain(&self) -> &Domain {
         match &self.stage {
             Stage::Refining(refiner) => refiner.domain(),
+            Stage::Testing(test) => &test.domain,
             _ => &self.run.domain,
         }
     }
@@ -96,6 +112,7 @@ impl Strategy {
     pub fn batch(&self) -> Rows<'_> {
         match &self.stage {
             Stage::Refining(refiner) => refiner.batch(),
+            Stage::Testing(test) => test.batch(),
             _ => self.run.batch(),
         }
     }
@@ -106,6 +123,11 @@ impl Strategy {
     pub fn tell(&mut self, values: &[f64], setting: &Setting, best_cost: f64) -> bool {
         let (ended_iteration, is_over) = match &mut self.stage {
             Stage::Refining(refiner) => (refiner.tell(values), refiner.is_done()),
+            Stage::Testing(_) => {
+                self.schedule.interaction = Some(Interaction::is_found(values));
+                self.stage = Stage::Restarting;
+                (true, false)
+            }
             _ => (self.run.tell(values, setting, &mut self.random), self.run.is_over),
         };
         if is_over {
@@ -121,23 +143,32 @@ impl Strategy {
             _ if !self.run.has_found_anything() => (f64::INFINITY, f64::INFINITY),
             _ if setting.options.refines() => {
                 let Run { champion, domain, .. } = &self.run;
-                let refiner = Refiner::new(setting, domain, champion, self.cost_to_beat);
+                let mut refiner = Refiner::new(setting, domain, champion, self.cost_to_beat);
+                if let Some(averaging) = self.run.averaging(setting) {
+                    refiner = refiner.after(averaging);
+                }
                 self.stage = Stage::Refining(Box::new(refiner));
                 return;
             }
             _ => setting.constraints.standing(self.run.champion.values(0)),
         };
-        self.schedule.finish_run(standing, &setting.budget);
+        self.schedule.finish_run(&self.run.plan, standing, &setting.budget);
         self.cost_to_beat = best_cost;
         self.stage = if setting.options.restarts() { Stage::Restarting } else { Stage::Done };
     }
 
-    /// The members of the latest run, in the user's coordinates.
-    pub fn population(&self, space: &Space) -> Matrix {
-        let (mut members, mut decoded) =
-            (Matrix::empty(space.free_dim()), Matrix::empty(space.dim()));
-        self.run.population().for_each(|point| _ = members.push(point));
-        self.run.domain.decode(space, members.rows(), &mut decoded);
-        decoded
+    /// The members of the latest run, in the user's coordinates, one after the other.
+    pub fn population(&self, space: &Space) -> Vec<f64> {
+        let members = self.run.population();
+        let (mut out, mut decoded) =
+            (Vec::with_capacity(members.len() * space.dim()), Matrix::empty(space.dim()));
+        for mut member in members {
+            if !self.run.domain.is_natural {
+                self.run.domain.decode(space, member, &mut decoded);
+                member = decoded.rows();
+            }
+            out.extend_from_slice(member.row(0));
+        }
+        out
     }
 }

@@ -72,12 +72,26 @@ impl Sitting<'_> {
     ) -> PyResult<()> {
         let (first_iteration, search) = (self.search.budget().nit, self.search);
         let is_timed = search.budget().limits.max_time.is_some();
-        while let Some((places, points, values)) = search.ask() {
-            let progress = evaluate(points, values, self.deadline);
-            if !progress.failures.is_empty() {
-                return Err(keep_values(search, places.start, progress));
+        loop {
+            let (mut first, mut progress) = (0, Progress::default());
+            let is_cut_short = !(is_timed || self.one_iteration)
+                && search.sprint(|points, values| {
+                    let made = evaluate(points, values, self.deadline);
+                    let goes_on =
+                        made.tried == values.len() && made.failures.is_empty() && !made.is_late;
+                    if !goes_on {
+                        progress = made;
+                    }
+                    goes_on
+                });
+            if !is_cut_short {
+                let Some((places, points, values)) = search.ask() else { break };
+                (first, progress) = (places.start, evaluate(points, values, self.deadline));
             }
-            search.tell(places.start..places.start + progress.tried);
+            if !progress.failures.is_empty() {
+                return Err(keep_values(search, first, progress));
+            }
+            search.tell(first..first + progress.tried);
             if is_timed {
                 search.set_seconds(self.stopwatch.seconds());
             }

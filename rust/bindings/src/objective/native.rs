@@ -34,7 +34,7 @@ impl Native for Builtin {
     /// With the number of coordinates evaluated since the clock was read.
     type Room = (Scratch, usize);
 
-    #[inline]
+    #[inline(always)]
     fn evaluate(
         &self,
         (scratch, work): &mut Self::Room,

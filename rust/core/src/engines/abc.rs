@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::adaptive::{Generation, Kind, Moves, Trial};
-use super::{Edit, Engine, Scene, Turn};
+use super::{Edits, Engine, Scene, Turn, for_turn};
 use crate::matrix::{Matrix, Rows, zero_row};
 use crate::members::{Members, Told};
 use crate::options::Options;
@@ -24,12 +24,17 @@ impl Failures {
 
     #[inline(always)]
     fn note(&mut self, source: usize, improved: bool) {
-        self.counts[source] = (self.counts[source] + 1) * u64::from(!improved);
+        Self::tally(&mut self.counts[source], improved);
     }
 
     #[inline(always)]
-    fn exhausted(&self, source: usize, scene: &Scene<'_>) -> bool {
-        self.counts[source] > self.limit.unwrap_or((scene.members.len() * scene.domain.dim) as u64)
+    fn tally(count: &mut u64, improved: bool) {
+        *count = std::hint::select_unpredictable(improved, 0, *count + 1);
+    }
+
+    #[inline(always)]
+    fn limit(&self, scene: &Scene<'_>) -> u64 {
+        self.limit.unwrap_or((scene.members.len() * scene.domain.dim) as u64)
     }
 }
 
@@ -45,7 +50,12 @@ pub struct Classic {
     failures: Failures,
     phase: Phase,
     turn: Turn,
-    edits: Vec<Edit>,
+    /// The source of each bee in the batch, its move, and whether that was a gain.
+    sources: Vec<usize>,
+    edits: Edits,
+    improved: Vec<bool>,
+    /// Where on the roulette each onlooker's spin ends.
+    marks: Vec<f64>,
     /// The running sum of the onlookers' weights.
     roulette: Vec<f64>,
     abandoned: Vec<usize>,
@@ -61,7 +71,10 @@ impl Classic {
             failures: Failures::new(options, size),
             phase: Phase::Employed,
             turn,
-            edits: vec![Edit::default(); turn.len],
+            sources: vec![0; turn.len],
+            edits: Edits::new(turn.len),
+            improved: vec![false; turn.len],
+            marks: vec![0.0; turn.len],
             roulette: vec![0.0; size],
             abandoned: Vec::with_capacity(size),
             candidates: Matrix::zeros(turn.len, scene.domain.dim),
@@ -75,36 +88,73 @@ impl Classic {
     }
 
     fn weigh_sources(&mut self, merit: &[f64]) {
-        let mut total = 0.0;
-        for (sum, &f) in self.roulette.iter_mut().zip(merit) {
+        for (weight, &f) in self.roulette.iter_mut().zip(merit) {
             // The cap keeps the sum finite.
-            total += if f >= 0.0 { 1.0 / (1.0 + f) } else { (1.0 - f).at_most(1e300) };
+            *weight = (1.0 - f).at_most(1e300).when(f < 0.0, 1.0 / (1.0 + f));
+        }
+        let mut total = 0.0;
+        for sum in &mut self.roulette {
+            total += *sum;
             *sum = total;
         }
     }
 
     /// Chooses each bee's move, `x_ij + U(-1,1) (x_ij - x_kj)`.
     #[inline(always)]
-    fn plan_visits(&mut self, Scene { members, domain, random, .. }: &mut Scene<'_>) {
-        let (size, onlookers) = (self.turn.size, self.phase == Phase::Onlookers);
-        let words = random.take(2 * self.turn.len).as_chunks::<2>().0;
-        for ((edit, bee), &[picks, draws]) in
-            self.edits.iter_mut().zip(self.turn.members()).zip(words)
-        {
-            let (spin, factor) = pair(draws);
-            let member = if onlookers {
-                let mark = spin * self.roulette[size - 1];
-                self.roulette.partition_point(|&sum| sum < mark)
-            } else {
-                bee
-            };
-            let (partner, axis) = indices(picks, size - 1, domain.dim);
-            let x = members.points[member][axis];
-            let value =
-                x + (2.0 * factor - 1.0) * (x - members.points[other_than(member, partner)][axis]);
-            *edit =
-                Edit { member, axis, value: value.clipped(domain.lower[axis], domain.upper[axis]) };
+    fn plan_visits(&mut self, len: usize, Scene { members, domain, random, .. }: &mut Scene<'_>) {
+        let words = random.take(2 * len)[..2 * len].as_chunks::<2>().0;
+        if self.phase == Phase::Onlookers {
+            self.spin_roulette(words);
+        } else {
+            self.sources
+                .iter_mut()
+                .zip(self.turn.next..self.turn.next + len)
+                .for_each(|(source, bee)| *source = bee);
         }
+        let (dim, stride, coordinates) =
+            (domain.dim, members.points.stride(), members.points.flat());
+        let (lower, upper, others) =
+            (&domain.lower[..dim], &domain.upper[..dim], self.turn.size - 1);
+        let edits = self.edits.offsets.iter_mut().zip(&mut self.edits.values);
+        for (((offset, values), &source), &[picks, draws]) in edits.zip(&self.sources).zip(words) {
+            let (partner, axis) = indices(picks, others, dim);
+            let x = coordinates[source * stride + axis];
+            let partner = coordinates[other_than(source, partner) * stride + axis];
+            let y = x + (2.0 * pair(draws).1 - 1.0) * (x - partner);
+            (*offset, *values) = (source * stride + axis, [x, y.clipped(lower[axis], upper[axis])]);
+        }
+    }
+
+    /// Gives each onlooker the first source whose running weight reaches its mark. The binary
+    /// searches go in step, so that none waits for its own last load.
+    #[inline(always)]
+    fn spin_roulette(&mut self, words: &[[f64; 2]]) {
+        let roulette = &self.roulette[..];
+        let (total, mut range) = (roulette[roulette.len() - 1], roulette.len());
+        for ((mark, source), &[_, draws]) in self.marks.iter_mut().zip(&mut self.sources).zip(words)
+        {
+            (*mark, *source) = (pair(draws).0 * total, 0);
+        }
+        while range > 1 {
+            let half = range / 2;
+            for (source, &mark) in self.sources[..words.len()].iter_mut().zip(&self.marks) {
+                let beyond = roulette[*source + half - 1] < mark;
+                *source = std::hint::select_unpredictable(beyond, *source + half, *source);
+            }
+            range -= half;
+        }
+    }
+
+    #[inline(always)]
+    fn settle_in_place(&mut self, len: usize, members: &mut Members, told: Told<'_>) {
+        let first = self.sources[0];
+        let moves =
+            members.merit[first..].iter().zip(told.merit).zip(&mut self.failures.counts[first..]);
+        for (improved, ((old, new), count)) in self.improved[..len].iter_mut().zip(moves) {
+            *improved = new < old;
+            Failures::tally(count, *improved);
+        }
+        self.edits.settle(first, &self.improved[..len], members, told);
     }
 
     /// Moves on to the next phase. Returns whether the cycle is over.
@@ -112,9 +162,8 @@ impl Classic {
         self.phase = match self.phase {
             Phase::Employed => Phase::Onlookers,
             Phase::Onlookers => {
-                let sources = 0..self.turn.size;
-                self.abandoned.clear();
-                self.abandoned.extend(sources.filter(|&i| self.failures.exhausted(i, scene)));
+                let (counts, limit) = (&self.failures.counts, self.failures.limit(scene));
+                self.abandoned.extend((0..counts.len()).filter(|&i| counts[i] > limit));
                 if self.abandoned.is_empty() { Phase::Employed } else { Phase::Scouts }
             }
             Phase::Scouts => Phase::Employed,
@@ -124,7 +173,7 @@ impl Classic {
 }
 
 impl Engine for Classic {
-    #[inline]
+    #[inline(never)]
     fn ask(&mut self, scene: &mut Scene<'_>) {
         if self.phase == Phase::Scouts {
             self.candidates.resize(self.abandoned.len().min(self.turn.len));
@@ -136,29 +185,36 @@ impl Engine for Classic {
         if self.phase == Phase::Onlookers && self.turn.is_first() {
             self.weigh_sources(&scene.members.merit);
         }
-        self.plan_visits(scene);
+        for_turn!(self.turn, |len| self.plan_visits(len, scene));
         if self.works_in_place() {
-            self.edits.iter_mut().for_each(|edit| edit.apply(scene.members));
+            for_turn!(self.turn, |len| self.edits.apply(len, scene.members));
         } else {
             self.candidates.resize(self.turn.len);
-            for (bee, edit) in self.edits.iter().enumerate() {
-                self.candidates[bee].copy_from_slice(&scene.members.points[edit.member]);
-                self.candidates[bee][edit.axis] = edit.value;
+            let (stride, sources) = (self.candidates.stride(), scene.members.points.flat());
+            let candidates = self.candidates.flat_mut();
+            for (candidate, &source) in candidates.chunks_exact_mut(stride).zip(&self.sources) {
+                candidate.copy_from_slice(&sources[source * stride..][..stride]);
+            }
+            let edits = self.edits.offsets.iter().zip(&self.edits.values);
+            for (bee, (&source, (&offset, &[_, after]))) in
+                self.sources.iter().zip(edits).enumerate()
+            {
+                candidates[offset + bee * stride - source * stride] = after;
             }
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn batch<'a>(&'a self, members: &'a Members) -> Rows<'a> {
         if self.works_in_place() {
-            let first = self.edits[0].member;
+            let first = self.sources[0];
             members.points.rows().slice(first..first + self.turn.len)
         } else {
             self.candidates.rows()
         }
     }
 
-    #[inline]
+    #[inline(never)]
     fn tell(&mut self, scene: &mut Scene<'_>, told: Told<'_>) -> bool {
         let members = &mut *scene.members;
         if self.phase == Phase::Scouts {
@@ -168,15 +224,16 @@ impl Engine for Classic {
             }
             return self.abandoned.is_empty() && self.end_phase(scene);
         }
-        let in_place = self.works_in_place();
-        for (place, (edit, &merit)) in self.edits.iter().zip(told.merit).enumerate() {
-            let improved = merit < members.merit[edit.member];
-            if in_place {
-                edit.settle(improved, members, told, place);
-            } else if improved {
-                members.replace(edit.member, &self.candidates[place], told, place);
+        if self.works_in_place() {
+            for_turn!(self.turn, |len| self.settle_in_place(len, members, told));
+        } else {
+            for (place, (&source, &merit)) in self.sources.iter().zip(told.merit).enumerate() {
+                let improved = merit < members.merit[source];
+                if improved {
+                    members.replace(source, &self.candidates[place], told, place);
+                }
+                self.failures.note(source, improved);
             }
-            self.failures.note(edit.member, improved);
         }
         self.turn.pass() && self.end_phase(scene)
     }
@@ -227,7 +284,9 @@ impl Moves for Colony {
         let members = &*scene.members;
         members.points.mean(members.better_half().iter().copied(), &mut self.centre);
         let worst = members.order.iter().copied().max_by_key(|&i| self.failures.counts[i]);
-        self.scout = worst.filter(|&i| i != members.order[0] && self.failures.exhausted(i, scene));
+        self.scout = worst.filter(|&i| {
+            i != members.order[0] && self.failures.counts[i] > self.failures.limit(scene)
+        });
     }
 
     #[inline(always)]
@@ -268,8 +327,8 @@ impl Moves for Colony {
             at.store(from_partner, p - at.load(&points[partner]));
             at.store(to_goal, (at.load(&self.centre) + at.load(&points[leader])) * 0.5 - p)
         });
-        generation.basis.shape.to_axes(simd, from_partner);
-        generation.basis.shape.to_axes(simd, to_goal);
+        generation.basis.shape.onto_axes(simd, from_partner);
+        generation.basis.shape.onto_axes(simd, to_goal);
         let words = random.take(domain.dim);
         for_lanes!(simd, len, |at| {
             at.store(trial, forage(at.load(words), at.load(from_partner), at.load(to_goal)))

@@ -167,6 +167,7 @@ fn place_coordinate(domain: &Domain, axis: usize, old: f64, new: f64) -> f64 {
 }
 
 impl<M: Moves> Engine for Adaptive<M> {
+    #[inline(never)]
     fn ask(&mut self, scene: &mut Scene<'_>) {
         self.select(scene);
         self.basis.learn(scene.members, scene.domain);
@@ -199,6 +200,7 @@ impl<M: Moves> Engine for Adaptive<M> {
         self.points.rows()
     }
 
+    #[inline(never)]
     fn tell(&mut self, scene: &mut Scene<'_>, told: Told<'_>) -> bool {
         for (place, (&trial, &new)) in self.trials.iter().zip(told.merit).enumerate() {
             let old = scene.members.merit[trial.member];

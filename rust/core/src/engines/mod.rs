@@ -11,7 +11,7 @@ mod sa;
 use std::ops::Range;
 
 use adaptive::Adaptive;
-use enum_dispatch::enum_dispatch;
+pub use adaptive::first_size;
 use serde::{Deserialize, Serialize};
 
 use crate::matrix::Rows;
@@ -29,7 +29,6 @@ pub struct Scene<'a> {
     pub progress: f64,
 }
 
-#[enum_dispatch]
 pub trait Engine {
     /// Prepares the next batch.
     fn ask(&mut self, scene: &mut Scene<'_>);
@@ -46,30 +45,53 @@ pub trait Engine {
     }
 }
 
-#[enum_dispatch(Engine)]
-#[derive(Clone, Serialize, Deserialize)]
-pub enum AnyEngine {
-    ClassicPso(pso::Classic),
-    ClassicAbc(abc::Classic),
-    ClassicSa(sa::Classic),
-    AdaptivePso(Adaptive<pso::Swarm>),
-    AdaptiveAbc(Adaptive<abc::Colony>),
-    AdaptiveSa(Adaptive<sa::Chains>),
+/// Makes one type of all the engines, each chosen by its variant and method.
+macro_rules! engines {
+    ($($name:ident($engine:ty) for $options:pat),+ $(,)?) => {
+        #[derive(Clone, Serialize, Deserialize)]
+        pub enum AnyEngine {
+            $($name($engine)),+
+        }
+
+        impl AnyEngine {
+            /// An engine for members that have their first values.
+            pub fn new(options: &Options, scene: &mut Scene<'_>) -> Self {
+                match (options.variant, options.method) {
+                    $($options => Self::$name(<$engine>::new(options, scene))),+
+                }
+            }
+        }
+
+        impl Engine for AnyEngine {
+            #[inline(always)]
+            fn ask(&mut self, scene: &mut Scene<'_>) {
+                match self { $(Self::$name(engine) => engine.ask(scene)),+ }
+            }
+
+            #[inline(always)]
+            fn batch<'a>(&'a self, members: &'a Members) -> Rows<'a> {
+                match self { $(Self::$name(engine) => engine.batch(members)),+ }
+            }
+
+            #[inline(always)]
+            fn tell(&mut self, scene: &mut Scene<'_>, told: Told<'_>) -> bool {
+                match self { $(Self::$name(engine) => engine.tell(scene, told)),+ }
+            }
+
+            fn population<'a>(&'a self, members: &'a Members) -> Rows<'a> {
+                match self { $(Self::$name(engine) => engine.population(members)),+ }
+            }
+        }
+    };
 }
 
-impl AnyEngine {
-    /// An engine for members that have their first values.
-    pub fn new(options: &Options, scene: &mut Scene<'_>) -> Self {
-        use Method::{Abc, Pso, Sa};
-        match (options.variant, options.method) {
-            (Variant::Classic, Pso) => pso::Classic::new(options, scene).into(),
-            (Variant::Classic, Abc) => abc::Classic::new(options, scene).into(),
-            (Variant::Classic, Sa) => sa::Classic::new(options, scene).into(),
-            (Variant::Adaptive, Pso) => Adaptive::<pso::Swarm>::new(options, scene).into(),
-            (Variant::Adaptive, Abc) => Adaptive::<abc::Colony>::new(options, scene).into(),
-            (Variant::Adaptive, Sa) => Adaptive::<sa::Chains>::new(options, scene).into(),
-        }
-    }
+engines! {
+    ClassicPso(pso::Classic) for (Variant::Classic, Method::Pso),
+    ClassicAbc(abc::Classic) for (Variant::Classic, Method::Abc),
+    ClassicSa(sa::Classic) for (Variant::Classic, Method::Sa),
+    AdaptivePso(Adaptive<pso::Swarm>) for (Variant::Adaptive, Method::Pso),
+    AdaptiveAbc(Adaptive<abc::Colony>) for (Variant::Adaptive, Method::Abc),
+    AdaptiveSa(Adaptive<sa::Chains>) for (Variant::Adaptive, Method::Sa),
 }
 
 /// The first population of a run that is to last `span` evaluations.
@@ -82,6 +104,21 @@ pub fn population_size(options: &Options, dim: usize, span: f64) -> usize {
         (None, Variant::Classic, Method::Sa) => 1,
     }
 }
+
+/// Runs `body` with `len` bound to the length of a turn. It is compiled a second time for turns of
+/// one member, where its loops then vanish.
+macro_rules! for_turn {
+    ($turn:expr, |$len:ident| $body:expr) => {
+        match $turn.len {
+            1 => {
+                let $len = 1;
+                $body
+            }
+            $len => $body,
+        }
+    };
+}
+use for_turn;
 
 /// Whose move it is in a classic engine: everyone's at once, or one member's at a time.
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -118,27 +155,42 @@ impl Turn {
     }
 }
 
-/// One coordinate of a member, and a value for it. A move of one coordinate is made in place and
-/// taken back if it fails, which saves copying the row.
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
-struct Edit {
-    member: usize,
-    axis: usize,
-    value: f64,
+/// Moves of one coordinate each. They are made in place and taken back if they fail, which saves
+/// copying rows.
+#[derive(Clone, Serialize, Deserialize)]
+struct Edits {
+    /// Where each coordinate lies among those of all the members.
+    offsets: Vec<usize>,
+    /// Each coordinate before and after its move.
+    values: Vec<[f64; 2]>,
 }
 
-impl Edit {
-    /// Exchanges the value with the member's own.
-    #[inline(always)]
-    fn apply(&mut self, members: &mut Members) {
-        std::mem::swap(&mut self.value, &mut members.points[self.member][self.axis]);
+impl Edits {
+    fn new(count: usize) -> Self {
+        Self { offsets: vec![0; count], values: vec![[0.0; 2]; count] }
     }
 
-    /// Keeps an applied edit, which is number `place` of a batch, or takes it back.
     #[inline(always)]
-    fn settle(&self, accepted: bool, members: &mut Members, told: Told<'_>, place: usize) {
-        let coordinate = &mut members.points[self.member][self.axis];
-        *coordinate = crate::members::choose(accepted, *coordinate, self.value);
-        members.note(accepted, self.member, told, place);
+    fn apply(&self, count: usize, members: &mut Members) {
+        let coordinates = members.points.flat_mut();
+        for (&offset, &[_, after]) in self.offsets[..count].iter().zip(&self.values[..count]) {
+            coordinates[offset] = after;
+        }
+    }
+
+    /// Gives the members from `first` on their new values where accepted, and takes back the
+    /// edits of the rest.
+    #[inline(always)]
+    fn settle(&self, first: usize, accepted: &[bool], members: &mut Members, told: Told<'_>) {
+        // For one move a branch is best: the CPU guesses, and starts on the next move meanwhile.
+        match (accepted, &self.offsets[..]) {
+            ([true], _) => return members.note(first, told, 0),
+            ([false], &[offset]) => return members.points.flat_mut()[offset] = self.values[0][0],
+            _ => members.note_accepted(first, accepted, told),
+        }
+        let coordinates = members.points.flat_mut();
+        for ((&offset, values), &accepted) in self.offsets.iter().zip(&self.values).zip(accepted) {
+            coordinates[offset] = values[usize::from(accepted)];
+        }
     }
 }

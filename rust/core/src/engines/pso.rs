@@ -2,6 +2,8 @@
 //!
 //! The members are the particles' personal bests.
 
+use std::hint::select_unpredictable;
+
 use serde::{Deserialize, Serialize};
 
 use super::adaptive::{Generation, Moves, Trial};
@@ -50,6 +52,8 @@ pub struct Classic {
     inertia: f64,
     leader: usize,
     turn: Turn,
+    /// Room for the places of a batch that beat their particles' bests.
+    winners: Vec<usize>,
 }
 
 impl Classic {
@@ -69,32 +73,25 @@ impl Classic {
             velocities,
             inertia: 0.0,
             leader: members.best(),
+            winners: vec![0; members.len()],
             turn: Turn::new(options, members.len()),
         }
     }
 
     #[inline(always)]
-    fn guide(&self, particle: usize, merit: &[f64]) -> usize {
-        if self.topology == Topology::Global {
-            return self.leader;
-        }
-        let left = particle.checked_sub(1).unwrap_or(merit.len() - 1);
-        let right = if particle + 1 == merit.len() { 0 } else { particle + 1 };
-        let best = if merit[left] < merit[particle] { left } else { particle };
-        if merit[right] < merit[best] { right } else { best }
-    }
-
-    #[inline(always)]
-    fn fly<S: Simd>(&mut self, simd: S, scene: &mut Scene<'_>) {
-        let Scene { members, domain, random, .. } = scene;
-        let (weights, inertia, len) = (self.weights, self.inertia, self.positions.stride());
+    fn fly<S: Simd>(&mut self, simd: S, Scene { members, domain, random, .. }: &mut Scene<'_>) {
+        let (weights, inertia, leader, ring) =
+            (self.weights, self.inertia, self.leader, self.topology == Topology::Ring);
+        let (dim, len, bests, merit) =
+            (domain.dim, self.positions.stride(), members.points.flat(), &members.merit[..]);
         let (lower, upper) = (&domain.lower[..len], &domain.upper[..len]);
+        let (positions, velocities) = (self.positions.flat_mut(), self.velocities.flat_mut());
         for particle in self.turn.members() {
-            let words = &random.take(domain.dim)[..len];
-            let guide = &members.points[self.guide(particle, &members.merit)][..len];
-            let own_best = &members.points[particle][..len];
-            let position = &mut self.positions[particle][..len];
-            let velocity = &mut self.velocities[particle][..len];
+            let words = &random.take(dim)[..len];
+            let guide = if ring { best_neighbour(particle, merit) } else { leader };
+            let (guide, own_best) = (&bests[guide * len..][..len], &bests[particle * len..][..len]);
+            let position = &mut positions[particle * len..][..len];
+            let velocity = &mut velocities[particle * len..][..len];
             for_lanes!(simd, len, |at| {
                 let x = at.load(position);
                 let pull = weights.pull(at.load(words), at.load(own_best) - x, at.load(guide) - x);
@@ -107,7 +104,17 @@ impl Classic {
     }
 }
 
+/// The best of a particle and the two beside it on the ring.
+#[inline(always)]
+fn best_neighbour(particle: usize, merit: &[f64]) -> usize {
+    let left = particle.checked_sub(1).unwrap_or(merit.len() - 1);
+    let right = if particle + 1 == merit.len() { 0 } else { particle + 1 };
+    let best = select_unpredictable(merit[left] < merit[particle], left, particle);
+    select_unpredictable(merit[right] < merit[best], right, best)
+}
+
 impl Engine for Classic {
+    #[inline(never)]
     fn ask(&mut self, scene: &mut Scene<'_>) {
         if self.turn.is_first() {
             self.inertia = self.weights.inertia_at(scene.progress);
@@ -118,20 +125,23 @@ impl Engine for Classic {
         vectorised!(simd => self.fly(simd, scene));
     }
 
-    #[inline]
+    #[inline(always)]
     fn batch<'a>(&'a self, _: &'a Members) -> Rows<'a> {
         self.positions.rows().slice(self.turn.members())
     }
 
-    #[inline]
+    #[inline(never)]
     fn tell(&mut self, Scene { members, .. }: &mut Scene<'_>, told: Told<'_>) -> bool {
-        for (place, (particle, &merit)) in self.turn.members().zip(told.merit).enumerate() {
-            if merit < members.merit[particle] {
-                if merit < members.merit[self.leader] {
-                    self.leader = particle;
-                }
-                members.replace(particle, &self.positions[particle], told, place);
-            }
+        let (first, winners, mut count) = (self.turn.next, &mut self.winners[..], 0);
+        // Listing them first takes no branch, which would often be mispredicted.
+        for (place, (new, old)) in told.merit.iter().zip(&members.merit[first..]).enumerate() {
+            winners[count] = place;
+            count += usize::from(new < old);
+        }
+        for &place in &winners[..count] {
+            let leads = told.merit[place] < members.merit[self.leader];
+            self.leader = select_unpredictable(leads, first + place, self.leader);
+            members.replace(first + place, &self.positions[first + place], told, place);
         }
         self.turn.pass()
     }
@@ -188,9 +198,9 @@ impl Moves for Swarm {
         });
         // After a success or a recall the particle is at its best, and that pull is zero.
         if position != own_best {
-            generation.basis.shape.to_axes(simd, to_own_best);
+            generation.basis.shape.onto_axes(simd, to_own_best);
         }
-        generation.basis.shape.to_axes(simd, to_guide);
+        generation.basis.shape.onto_axes(simd, to_guide);
         let words = random.take(domain.dim);
         for_lanes!(simd, len, |at| {
             let pull = self.weights.pull(at.load(words), at.load(to_own_best), at.load(to_guide));

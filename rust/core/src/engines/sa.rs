@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::adaptive::{Generation, Moves, Trial};
-use super::{Edit, Engine, Scene, Turn};
+use super::{Edits, Engine, Scene, Turn, for_turn};
 use crate::math::{exp, ln};
 use crate::matrix::{Matrix, Rows, zero_row};
 use crate::members::{Members, Told};
@@ -30,14 +30,21 @@ impl Metropolis {
         Self { draws: vec![0.0; Self::BLOCK], next: Self::BLOCK }
     }
 
+    /// At least one draw, and at most `count`.
     #[inline(always)]
-    fn accepts(&mut self, random: &mut Random, temperature: f64, old: f64, new: f64) -> bool {
+    fn take(&mut self, random: &mut Random, count: usize) -> &[f64] {
         if self.next == Self::BLOCK {
             random.exponentials(&mut self.draws);
             self.next = 0;
         }
-        self.next += 1;
-        (new <= old) | (new - old < temperature * self.draws[self.next - 1])
+        let (first, count) = (self.next, count.min((Self::BLOCK - self.next).max(1)));
+        self.next += count;
+        &self.draws[first..][..count]
+    }
+
+    #[inline(always)]
+    fn accepts(old: f64, new: f64, temperature: f64, draw: f64) -> bool {
+        (new <= old) | (new - old < temperature * draw)
     }
 }
 
@@ -46,20 +53,42 @@ struct Cooling {
     /// The first temperature, and the logarithm of the last over it. `None` while calibrating.
     schedule: Option<(f64, f64)>,
     changes: Vec<f64>,
+    /// Whether the present iteration began before the schedule was known.
+    is_greedy: bool,
     plateau: u64,
     /// Moves of each chain until the temperature next falls.
     remaining: u64,
-    temperature: f64,
+    /// The progress at which the temperature last fell.
+    progress: f64,
+    /// A progress, and the temperature there.
+    known: (f64, f64),
 }
 
 impl Cooling {
     #[inline(always)]
     fn advance(&mut self, progress: f64) {
-        let Some((first, fall)) = self.schedule else { return };
-        if self.remaining == 0 {
-            (self.temperature, self.remaining) = (first * exp(fall * progress), self.plateau);
+        self.is_greedy = self.schedule.is_none();
+        if !self.is_greedy {
+            if self.remaining == 0 {
+                (self.progress, self.remaining) = (progress, self.plateau);
+            }
+            self.remaining -= 1;
         }
-        self.remaining -= 1;
+    }
+
+    /// A temperature that decides these moves as the present one would. That lies between an
+    /// earlier one and the tangent there, which spares a lone chain nearly all its exponentials.
+    #[inline(always)]
+    fn temperature_for(&mut self, old: &[f64], new: &[f64], draws: &[f64]) -> f64 {
+        let (Some((first, fall)), false) = (self.schedule, self.is_greedy) else { return 0.0 };
+        let (then, earlier) = self.known;
+        let exponent = fall * (self.progress - then);
+        let accepts = |temperature| Metropolis::accepts(old[0], new[0], temperature, draws[0]);
+        let (coldest, hottest) = (earlier * (1.0 - 1e-12 + exponent), earlier * (1.0 + 1e-12));
+        if !(draws.len() == 1 && exponent <= 0.0 && accepts(coldest) == accepts(hottest)) {
+            self.known = (self.progress, first * exp(fall * self.progress));
+        }
+        self.known.1
     }
 
     #[cold]
@@ -83,7 +112,8 @@ pub struct Classic {
     /// The size of a step along each axis.
     reach: Vec<f64>,
     turn: Turn,
-    edits: Vec<Edit>,
+    edits: Edits,
+    accepted: Vec<bool>,
     candidates: Matrix,
 }
 
@@ -97,31 +127,68 @@ impl Classic {
                 schedule: options.temperature.map(|(first, last)| (first, ln(last) - ln(first))),
                 changes: Vec::with_capacity(CALIBRATION_MOVES),
                 plateau: options.plateau.unwrap_or(1),
+                is_greedy: true,
                 remaining: 0,
-                temperature: 0.0,
+                progress: 0.0,
+                known: (f64::NAN, 0.0),
             },
             metropolis: Metropolis::new(),
             moves,
             reach: (0..domain.lower.len()).map(|axis| step * domain.width(axis)).collect(),
             turn,
-            edits: vec![Edit::default(); edited],
+            edits: Edits::new(edited),
+            accepted: vec![false; turn.len],
             candidates: Matrix::zeros(turn.len - edited, domain.dim),
         }
     }
 
     #[inline(always)]
-    fn step_one_coordinate(&mut self, Scene { members, domain, random, .. }: &mut Scene<'_>) {
-        let words = random.take(self.turn.len);
-        for ((edit, member), &word) in self.edits.iter_mut().zip(self.turn.members()).zip(words) {
-            let axis = indices(word, domain.dim, 1).0;
-            let value =
-                members.points[member][axis] + (2.0 * pair(word).1 - 1.0) * self.reach[axis];
-            *edit =
-                Edit { member, axis, value: value.clipped(domain.lower[axis], domain.upper[axis]) };
-            edit.apply(members);
+    fn step_one_coordinate(
+        &mut self,
+        len: usize,
+        Scene { members, domain, random, .. }: &mut Scene<'_>,
+    ) {
+        let (dim, stride, coordinates) =
+            (domain.dim, members.points.stride(), members.points.flat());
+        let (lower, upper, reach) =
+            (&domain.lower[..dim], &domain.upper[..dim], &self.reach[..dim]);
+        let mut row = self.turn.next * stride;
+        let edits = self.edits.offsets.iter_mut().zip(&mut self.edits.values);
+        for ((offset, values), &word) in edits.zip(&random.take(len)[..len]) {
+            let axis = indices(word, dim, 1).0;
+            let x = coordinates[row + axis];
+            let y = x + (2.0 * pair(word).1 - 1.0) * reach[axis];
+            (*offset, *values) = (row + axis, [x, y.clipped(lower[axis], upper[axis])]);
+            row += stride;
+        }
+        self.edits.apply(len, members);
+    }
+
+    #[inline(always)]
+    fn settle(
+        &mut self,
+        len: usize,
+        Scene { members, random, .. }: &mut Scene<'_>,
+        told: Told<'_>,
+    ) {
+        let (first, mut done) = (self.turn.next, 0);
+        while done < len {
+            let draws = self.metropolis.take(random, len - done);
+            let (old, new) = (&members.merit[first + done..], &told.merit[done..]);
+            let temperature = self.cooling.temperature_for(old, new, draws);
+            let moves = old.iter().zip(new).zip(draws);
+            for (accepted, ((&old, &new), &draw)) in self.accepted[done..].iter_mut().zip(moves) {
+                *accepted = Metropolis::accepts(old, new, temperature, draw);
+            }
+            done += draws.len();
+        }
+        self.edits.settle(first, &self.accepted[..len], members, told);
+        for place in (0..self.candidates.len()).filter(|&place| self.accepted[place]) {
+            members.points[first + place].copy_from_slice(&self.candidates[place]);
         }
     }
 
+    #[inline(never)]
     fn step_all_coordinates(&mut self, Scene { members, domain, random, .. }: &mut Scene<'_>) {
         vectorised!(simd => for (place, chain) in self.turn.members().enumerate() {
             let candidate = &mut self.candidates[place];
@@ -135,18 +202,18 @@ impl Classic {
 }
 
 impl Engine for Classic {
-    #[inline]
+    #[inline(never)]
     fn ask(&mut self, scene: &mut Scene<'_>) {
         if self.turn.is_first() {
             self.cooling.advance(scene.progress);
         }
         match self.moves {
-            Move::Coordinate => self.step_one_coordinate(scene),
+            Move::Coordinate => for_turn!(self.turn, |len| self.step_one_coordinate(len, scene)),
             Move::Gaussian => self.step_all_coordinates(scene),
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn batch<'a>(&'a self, members: &'a Members) -> Rows<'a> {
         match self.moves {
             Move::Coordinate => members.points.rows().slice(self.turn.members()),
@@ -154,23 +221,12 @@ impl Engine for Classic {
         }
     }
 
-    #[inline]
-    fn tell(&mut self, Scene { members, random, .. }: &mut Scene<'_>, told: Told<'_>) -> bool {
+    #[inline(never)]
+    fn tell(&mut self, scene: &mut Scene<'_>, told: Told<'_>) -> bool {
         if self.cooling.schedule.is_none() {
-            self.cooling.calibrate(&members.merit[self.turn.members()], told.merit);
+            self.cooling.calibrate(&scene.members.merit[self.turn.members()], told.merit);
         }
-        let temperature = self.cooling.temperature;
-        for (place, (chain, &merit)) in self.turn.members().zip(told.merit).enumerate() {
-            let accepted =
-                self.metropolis.accepts(random, temperature, members.merit[chain], merit);
-            match self.moves {
-                Move::Coordinate => self.edits[place].settle(accepted, members, told, place),
-                Move::Gaussian if accepted => {
-                    members.replace(chain, &self.candidates[place], told, place);
-                }
-                Move::Gaussian => {}
-            }
-        }
+        for_turn!(self.turn, |len| self.settle(len, scene, told));
         self.turn.pass()
     }
 }
@@ -220,6 +276,6 @@ impl Moves for Chains {
     #[inline(always)]
     fn accepts(&mut self, random: &mut Random, trial: Trial, old: f64, new: f64) -> bool {
         let temperature = self.temperature * if trial.is_full() { 1.0 } else { 0.1 };
-        self.metropolis.accepts(random, temperature, old, new)
+        Metropolis::accepts(old, new, temperature, self.metropolis.take(random, 1)[0])
     }
 }

@@ -2,7 +2,7 @@
 
 use std::f64::consts::{FRAC_1_PI, LN_10, TAU};
 
-use crate::math::{cos_turns, exp, ln, sin_pi, sin_pi_squared};
+use crate::math::{cos_turns, exp, ln, sin_pi, sin_pi_squared, unsigned_sin_pi};
 use crate::matrix::Rows;
 use crate::simd::{Lanes, fold_lanes, sum_lanes, vectorised};
 
@@ -27,9 +27,13 @@ pub struct Definition {
 macro_rules! kernel {
     (|$simd:ident, $x:ident, $w:pat_param| $formula:expr) => {
         |points, weights, values| {
-            vectorised!($simd => for (index, value) in values.iter_mut().enumerate() {
-                let ($x, $w) = (points.row(index), weights);
-                *value = $formula;
+            vectorised!($simd => {
+                // As locals these stay in registers; captured, they are read again for each row.
+                let (mut rest, $w, values) = (points, weights, &mut *values);
+                for value in values {
+                    let $x = rest.pop_front();
+                    *value = $formula;
+                }
             })
         }
     };
@@ -73,7 +77,7 @@ pub static CATALOGUE: [Definition; 19] = [
             let (this, next) = (&x[..x.len() - 1], &x[1..]);
             sum_lanes!(simd, this.len(), |at| {
                 let x = at.load(this);
-                (at.load(next) - x.squared()).squared() * 100.0 + (x - 1.0).squared()
+                x.fused(x, -at.load(next)).squared().fused(x.like(100.0), (x - 1.0).squared())
             })
         }),
         ..SPHERE
@@ -82,7 +86,8 @@ pub static CATALOGUE: [Definition; 19] = [
         name: "rastrigin",
         summary: "A lattice of local minima: sum(x**2 + 10 - 10 cos(2 pi x)).",
         kernel: kernel!(|simd, x, _| sum_lanes!(simd, x.len(), |at| {
-            at.load(x).squared() + sin_pi_squared(at.load(x)) * 20.0
+            let (x, wave) = (at.load(x), unsigned_sin_pi(at.load(x)));
+            wave.squared().fused(x.like(20.0), x.squared())
         })),
         ..SPHERE
     },

@@ -4,7 +4,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::Definition;
 use crate::matrix::{Matrix, Rows, add_multiple, dot, norm, scale};
-use crate::random::{Random, indices};
+use crate::random::Random;
 use crate::simd::{Lanes, for_lanes, sum_lanes, vectorised};
 
 /// Up to here R is a full rotation. Above, it shuffles the variables and turns them in blocks, so
@@ -26,8 +26,7 @@ impl Placement {
         let (lower, upper) = definition.bounds;
         let solution =
             (0..dim).map(|_| lower + (0.1 + 0.8 * random.uniform()) * (upper - lower)).collect();
-        let mut shuffle: Vec<usize> = (0..dim).collect();
-        (1..dim).for_each(|i| shuffle.swap(i, indices(random.word(), i + 1, 1).0));
+        let shuffle = random.permutation(dim);
         let size = if dim <= MAX_FULL { dim } else { BLOCK };
         let blocks = shuffle.chunks(size).map(|block| rotation(block.len(), &mut random)).collect();
         Self { solution, textbook_solution: definition.solution, shuffle, blocks }

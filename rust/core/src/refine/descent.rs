@@ -1,4 +1,4 @@
-//! Quasi-Newton descent on central differences, in batches. With constraints it is sequential
+//! Quasi-Newton descent on finite differences, in batches. With constraints it is sequential
 //! quadratic programming; with none the quadratic step is just minus the gradient.
 //!
 //! An iteration probes the gradients, corrects the step for the constraints' curvature, and
@@ -18,6 +18,8 @@ const FIRST_PROBE_LENGTH: f64 = 1e-6;
 const STEP_LENGTHS: [f64; 4] = [0.1, 0.3, 1.0, 3.0];
 const MAX_LINE_BATCHES: u32 = 5;
 const MAX_FAILURES: u32 = 3;
+/// One iteration in this many probes on both sides.
+const CURVATURE_PERIOD: u32 = 4;
 /// The stopping test sums the gains of this many iterations.
 const WINDOW: usize = 5;
 
@@ -72,6 +74,9 @@ pub struct Descent {
     landing: Option<Landing>,
     gains: [f64; WINDOW],
     failures: u32,
+    iterations: u32,
+    /// After any failure all differences are central.
+    has_failed: bool,
     phase: Phase,
 }
 
@@ -113,6 +118,8 @@ impl Descent {
             landing: None,
             gains: [f64::INFINITY; WINDOW],
             failures: 0,
+            iterations: 0,
+            has_failed: false,
             phase: Phase::Probing(0),
         }
     }
@@ -126,7 +133,7 @@ impl Descent {
         match self.phase {
             Phase::Probing(first) => {
                 for &probe in self.reals[first..].iter().take(self.metric.probes_per_batch()) {
-                    for length in [self.probe_length, -self.probe_length] {
+                    for &length in &self.probe_offsets()[..self.sides()] {
                         self.metric.add_probe(probe, length, batch.push(&self.u));
                     }
                 }
@@ -158,6 +165,22 @@ impl Descent {
         matches!(self.phase, Phase::Probing(0) | Phase::Done)
     }
 
+    /// Probes on one side cost half as much, but do not measure curvature.
+    fn sides(&self) -> usize {
+        if self.has_failed || self.iterations % CURVATURE_PERIOD == 1 { 2 } else { 1 }
+    }
+
+    fn probe_offsets(&self) -> [f64; 2] {
+        let one_sided = (1e-3 * self.probe_length).max(self.rounding());
+        let length = if self.sides() == 2 { self.probe_length } else { one_sided };
+        [length, -length]
+    }
+
+    /// The shortest probe whose effect on f stands clear of rounding.
+    fn rounding(&self) -> f64 {
+        (1e-15 * self.values[0].abs()).sqrt()
+    }
+
     fn along(&self, length: f64) -> Vec<f64> {
         let mut point = self.u.clone();
         add_multiple(&mut point, length, &self.line);
@@ -171,13 +194,18 @@ impl Descent {
 
     fn read_probes(&mut self, first: usize, values: &[f64]) {
         let (width, here) = (self.constraints.width(), self.lagrangian(&self.values));
-        let pairs = values.chunks_exact(2 * width);
+        let pairs = values.chunks_exact(self.sides() * width);
+        let (length, failed) = (self.probe_offsets()[0], vec![f64::INFINITY; width]);
         let next = first + pairs.len();
         for (&probe, pair) in self.reals[first..].iter().zip(pairs) {
-            // A failed probe leaves a one-sided difference.
-            let sides =
-                [&pair[..width], &pair[width..]].map(|row| row[0].is_finite().then_some(row));
-            let distance = self.probe_length * sides.iter().flatten().count().max(1) as f64;
+            // A probe that fails, or meets a wall of large penalties, leaves a one-sided difference.
+            let (ahead, behind) = (&pair[..width], pair.get(width..2 * width).unwrap_or(&failed));
+            let sides = [(ahead, behind), (behind, ahead)].map(|(row, opposite)| {
+                let (rise, usual) = (row[0] - self.values[0], (opposite[0] - self.values[0]).abs());
+                let is_penalty = rise > 1e3 * self.values[0].abs() && rise > 1e6 * usual;
+                (row[0].is_finite() && !is_penalty).then_some(row)
+            });
+            let distance = length * sides.iter().flatten().count().max(1) as f64;
             let [ahead, behind] = sides.map(|side| side.unwrap_or(&self.values));
             for j in 0..width {
                 self.gradients[j][probe] = (ahead[j] - behind[j]) / distance;
@@ -331,10 +359,15 @@ impl Descent {
             self.gains[WINDOW - 1] = self.merit(&self.values) - self.merit(&values);
             (self.u, self.values, self.failures) = (self.along(length), values, 0);
             scale(&mut self.step, length);
-            let rounding = (1e-15 * self.values[0].abs()).sqrt();
-            self.probe_length = (0.01 * norm(&self.step)).max(rounding);
+
+            self.probe_length = (0.01 * norm(&self.step)).max(self.rounding());
             self.last = Some((self.step.clone(), self.gradients.clone()));
+        } else if self.sides() == 1 {
+            // The differences may be to blame, so this one does not count.
+            self.gains.rotate_right(1);
+            self.has_failed = true;
         } else {
+            self.has_failed = true;
             self.gains[WINDOW - 1] = 0.0;
             self.failures += 1;
             self.probe_length /= 10.0;
@@ -344,9 +377,10 @@ impl Descent {
                 self.prices.fill(0.0);
             }
         }
+        self.iterations += 1;
         // Give up early on a basin that cannot catch up with the best.
         let worthwhile =
-            (1e-13 * self.values[0].abs()).max(0.1 * (self.values[0] - self.cost_to_beat));
+            (1e-13 * self.values[0].abs()).max(0.01 * (self.values[0] - self.cost_to_beat));
         let stalled = self.failures == MAX_FAILURES || self.gains.iter().sum::<f64>() <= worthwhile;
         self.phase = if stalled { Phase::Done } else { Phase::Probing(0) };
     }

@@ -1,12 +1,15 @@
 //! The refiner: a local search from the best point of a run.
 //!
 //! Integers move to better neighbours, and real variables descend, in turn until neither gains.
+//! On a rugged function, averaging may come first.
 
+mod averaging;
 mod descent;
 mod fold;
 mod metric;
 mod quadratic;
 
+pub use averaging::Averaging;
 use descent::Descent;
 use serde::{Deserialize, Serialize};
 
@@ -33,6 +36,7 @@ pub struct Candidate {
 enum Phase {
     /// Trying neighbours; so many integers have been tried since the last gain.
     Stepping(usize),
+    Averaging(Box<Averaging>),
     Descending(Box<Descent>),
     Done,
 }
@@ -81,6 +85,11 @@ impl Refiner {
         refiner
     }
 
+    /// Has `averaging` come first.
+    pub fn after(self, averaging: Averaging) -> Self {
+        Self { phase: Phase::Averaging(Box::new(averaging)), is_settled: false, ..self }
+    }
+
     pub fn domain(&self) -> &Domain {
         &self.domain
     }
@@ -98,8 +107,12 @@ impl Refiner {
         self.constraints.standing(&self.best.values)
     }
 
-    pub fn ask(&mut self, _random: &mut Random) {
-        match &self.phase {
+    /// `progress` is that of the run's span.
+    pub fn ask(&mut self, random: &mut Random, progress: f64) {
+        match &mut self.phase {
+            Phase::Averaging(averaging) => {
+                averaging.ask(&self.domain, random, progress, &mut self.batch)
+            }
             Phase::Stepping(_) => self.list_neighbours(),
             Phase::Descending(descent) => descent.ask(&self.domain, &mut self.batch),
             Phase::Done => {}
@@ -120,6 +133,12 @@ impl Refiner {
                 self.keep_hopefuls(values);
                 if all_tried {
                     self.has_moved = false;
+                    self.phase = self.next_phase();
+                }
+            }
+            Phase::Averaging(averaging) => {
+                averaging.tell(values);
+                if averaging.is_done() {
                     self.phase = self.next_phase();
                 }
             }

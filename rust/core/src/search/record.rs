@@ -73,7 +73,7 @@ impl Record {
 
     /// Looks for a new best among points that follow `nfev` evaluations, and rewrites their
     /// values as engines take them: to be minimised, with +inf for a failure.
-    #[inline]
+    #[inline(always)]
     pub fn absorb(
         &mut self,
         points: Rows<'_>,
@@ -120,6 +120,7 @@ impl Record {
     }
 
     /// The best point has the least violation, then the least cost.
+    #[inline(never)]
     fn absorb_constrained(
         &mut self,
         values: &mut [f64],

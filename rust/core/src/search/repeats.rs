@@ -8,7 +8,7 @@ use xxhash_rust::xxh3::xxh3_128;
 use crate::matrix::Matrix;
 
 /// The table is emptied when it holds this many points, or this many values.
-const MAX_POINTS: usize = 1 << 18;
+pub const MAX_POINTS: usize = 1 << 18;
 const MAX_VALUES: usize = 1 << 22;
 /// Repeats in a row after which an engine is taken to have nothing new to offer.
 const MAX_STREAK: u64 = 100_000;

@@ -26,7 +26,7 @@ fn meets_target(record: &Record, budget: &Budget) -> Option<bool> {
 
 impl Stop {
     /// The stopping rule that holds between two batches, if any.
-    #[inline]
+    #[inline(always)]
     pub(super) fn by_rule(record: &Record, budget: &Budget) -> Option<Self> {
         let limits = &budget.limits;
         if record.cost == f64::NEG_INFINITY {

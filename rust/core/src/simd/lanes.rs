@@ -25,6 +25,8 @@ pub trait Lanes:
     fn equals(self, other: Self) -> Self::Test;
     /// `self` where the test holds, `otherwise` elsewhere.
     fn when(self, test: Self::Test, otherwise: Self) -> Self;
+    /// `self * factor + term`, rounded once.
+    fn fused(self, factor: Self, term: Self) -> Self;
     fn root(self) -> Self;
     /// The nearest integer, ties to even.
     fn nearest(self) -> Self;
@@ -81,8 +83,12 @@ impl Lanes for f64 {
         if test { self } else { otherwise }
     }
     #[inline(always)]
+    fn fused(self, factor: Self, term: Self) -> Self {
+        self.mul_add(factor, term)
+    }
+    #[inline(always)]
     fn root(self) -> Self {
-        self.sqrt()
+        f64::sqrt(self)
     }
     #[inline(always)]
     fn nearest(self) -> Self {
@@ -106,6 +112,13 @@ impl Lanes for f64 {
     }
 }
 
+/// Keeps the long emulation of a fused multiply-add from being copied into every kernel.
+#[cfg(target_arch = "x86_64")]
+#[inline(never)]
+fn out_of_line<T>(compute: impl FnOnce() -> T) -> T {
+    compute()
+}
+
 macro_rules! vector_of {
     ($lanes:literal, $cursor:ident, $floats:ident, $words:ident, $mask:ident) => {
         impl<S: Simd> Lanes for $floats<S> {
@@ -126,6 +139,25 @@ macro_rules! vector_of {
             #[inline(always)]
             fn when(self, test: Self::Test, otherwise: Self) -> Self {
                 test.select(self, otherwise)
+            }
+            #[inline(always)]
+            fn fused(self, factor: Self, term: Self) -> Self {
+                #[cfg(target_arch = "x86_64")]
+                if self.simd.level().as_avx2().is_none() {
+                    return out_of_line(|| self.mul_add_precise(factor, term));
+                }
+                self.mul_add_precise(factor, term)
+            }
+            // On x86 one instruction does just what the comparison does, with NaN and zeros too.
+            #[cfg(target_arch = "x86_64")]
+            #[inline(always)]
+            fn at_least(self, floor: Self) -> Self {
+                self.max(floor)
+            }
+            #[cfg(target_arch = "x86_64")]
+            #[inline(always)]
+            fn at_most(self, ceiling: Self) -> Self {
+                self.min(ceiling)
             }
             #[inline(always)]
             fn root(self) -> Self {
@@ -178,11 +210,11 @@ vector_of!(8, Wide, f64x8, u64x8, mask64x8);
 vector_of!(4, Narrow, f64x4, u64x4, mask64x4);
 
 impl<S: Simd> Narrow<S> {
-    /// `value` in the lanes from place `first` on, and `filler` in those before.
+    /// `value` in the last `count` lanes, and `filler` in the others.
     #[inline(always)]
-    pub fn starting_at(self, first: usize, value: f64x4<S>, filler: f64) -> f64x4<S> {
+    pub fn last(self, count: usize, value: f64x4<S>, filler: f64) -> f64x4<S> {
         const RAMP: [f64; 8] = [0.0, 0.0, 0.0, 0.0, 1.0, 1.0, 1.0, 1.0];
-        let keep = Narrow(self.0, 4 - ((first - self.1) & 3)).load(&RAMP);
+        let keep = Narrow(self.0, count).load(&RAMP);
         value.when(self.splat(0.0).below(keep), self.splat(filler))
     }
 }
@@ -195,5 +227,23 @@ impl Single {
     #[inline(always)]
     pub fn load(self, row: &[f64]) -> f64 {
         row[self.0]
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::simd::vectorised;
+
+    #[test]
+    fn vectors_clip_nan_and_zeros_as_numbers_do() {
+        let row = [f64::NAN, -0.0, 0.0, 1.0, -1.0, f64::INFINITY, f64::NEG_INFINITY, 0.5];
+        for (lower, upper) in [(0.0, 1.0), (-1.0, 0.0), (-0.0, 0.0)] {
+            let clipped = vectorised!(simd => {
+                let at = Wide(simd, 0);
+                at.load(&row).clipped(at.splat(lower), at.splat(upper)).to_array()
+            });
+            assert_eq!(clipped.map(f64::to_bits), row.map(|x| x.clipped(lower, upper).to_bits()));
+        }
     }
 }

@@ -1,7 +1,7 @@
 //! Vector kernels, written once and compiled for every instruction set.
 //!
 //! A kernel gives the same bits on all of them: it has eight logical lanes and a fixed order of
-//! summation, fuses no multiply-add, and builds min and max from comparisons.
+//! summation, and fuses a multiply-add only where it says so, in software if the CPU cannot.
 
 mod lanes;
 
@@ -95,12 +95,14 @@ macro_rules! fold_lanes {
             }
             let (low, high) = fearless_simd::SimdSplit::split(wide);
             let mut narrow = $op(low, high);
-            let mut done = len / 8 * 8;
-            while done < len {
+            if len & 4 != 0 {
+                let $at = $crate::simd::Narrow($simd, len / 8 * 8);
+                narrow = $op(narrow, $term);
+            }
+            if len % 4 != 0 {
                 // The last vector overlaps the one before it; the overlap is masked off.
-                let $at = $crate::simd::Narrow($simd, done.min(len - 4));
-                narrow = $op(narrow, $at.starting_at(done, $term, $identity));
-                done += 4;
+                let $at = $crate::simd::Narrow($simd, len - 4);
+                narrow = $op(narrow, $at.last(len % 4, $term, $identity));
             }
             $op($op(narrow[0], narrow[2]), $op(narrow[1], narrow[3]))
         }

@@ -1,0 +1,53 @@
+//! A test of whether the variables interact, by differential grouping (Omidvar et al. 2014): two
+//! are independent if changing both changes f by the sum of what changing each does.
+
+use serde::{Deserialize, Serialize};
+
+use crate::matrix::{Matrix, Rows, zero_row};
+use crate::random::Random;
+use crate::space::{Coordinates, Domain, Space};
+
+const MAX_PAIRS: usize = 12;
+/// The share of the changes by which the sum may be off.
+const TOLERANCE: f64 = 1e-3;
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Interaction {
+    pub domain: Domain,
+    /// A uniform point; then, for a ring of variables, it with one changed, and with the next too.
+    points: Matrix,
+}
+
+impl Interaction {
+    pub fn new(space: &Space, random: &mut Random) -> Self {
+        let domain = Domain::new(space, Coordinates::Cube);
+        let (mut base, mut other) = (zero_row(domain.dim), zero_row(domain.dim));
+        domain.sample(random, &mut base);
+        domain.sample(random, &mut other);
+        let mut ring = random.permutation(domain.dim);
+        ring.truncate(MAX_PAIRS);
+        let mut points = Matrix::empty(domain.dim);
+        points.push(&base);
+        for (&axis, &next) in ring.iter().zip(ring.iter().cycle().skip(1)) {
+            points.push(&base)[axis] = other[axis];
+            let both = points.push(&base);
+            (both[axis], both[next]) = (other[axis], other[next]);
+        }
+        Self { domain, points }
+    }
+
+    pub fn batch(&self) -> Rows<'_> {
+        self.points.rows()
+    }
+
+    /// Whether these values of the batch fail to show most pairs independent.
+    pub fn is_found(values: &[f64]) -> bool {
+        let (base, pairs) = (values[0], values[1..].as_chunks::<2>().0);
+        let is_independent = |&([one, both], [next, _]): &(&[f64; 2], &[f64; 2])| {
+            let (one, next) = (one - base, next - base);
+            (both - base - one - next).abs() < TOLERANCE * one.abs().min(next.abs())
+        };
+        2 * pairs.iter().zip(pairs.iter().cycle().skip(1)).filter(is_independent).count()
+            < pairs.len()
+    }
+}
