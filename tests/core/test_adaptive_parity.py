@@ -106,10 +106,18 @@ def test_moves_along_a_learnt_basis(method):
         (functions.zakharov.problem(5, 1).fun, [-3, -3.9, 5.4, 0, 1]),
         (lambda x: 1e18 * functions.levy(x), [2, 3, -4]),
         (lambda x: functions.sphere(x - [9, 1, -9]), [0, 0, 0]),
+        (lambda x: 1 + np.maximum(3 * x, -x).sum(), [0, 0, 0]),
     ],
-    ids=["valley", "thirteen variables", "from the walls", "huge values", "optimum on a wall"],
+    ids=[
+        "valley",
+        "thirteen variables",
+        "from the walls",
+        "huge values",
+        "optimum on a wall",
+        "stuck in a kink",
+    ],
 )
-def test_the_refiner_s_first_steps(fun, start):
+def test_the_first_steps_of_the_refiner(fun, start):
     pair = Pair(fun, len(start))
     # One particle with no inertia never moves, so the refiner starts from x0.
     idle = {"method": "pso", "variant": "classic", "population": 1, "inertia": 0}

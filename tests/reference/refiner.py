@@ -1,4 +1,4 @@
-"""The refiner's descent in a box of width 1: BFGS in factored form, on central differences."""
+"""The refiner's descent in a box of width 1: BFGS in factored form, on finite differences."""
 
 import math
 
@@ -42,21 +42,27 @@ def descend(search, x, iterations):
     """M M' is the inverse Hessian. Gradients g and steps s are along the columns of M."""
     unit = 2.0 ** -math.floor(math.log2(abs(search.fun(x))))
     u, value = unfold(x, search.lower, search.upper), unit * search.fun(x)
-    M, h, s, old = np.eye(search.dim), 1e-6, None, None
+    dim = search.dim
+    M, h, s, old, has_failed = np.eye(dim), 1e-6, None, None, False
+    failures = 0
 
     def f(u):
         return unit * search.evaluate(fold(u, search.lower, search.upper))
 
     for iteration in range(iterations):
-        ahead, behind = np.array([(f(u + h * column), f(u - h * column)) for column in M.T]).T
-        g, curvature = (ahead - behind) / (2 * h), ahead + behind - 2 * value
+        central = has_failed or iteration % 4 == 1
+        if central:
+            ahead, behind = np.array([(f(u + h * m), f(u - h * m)) for m in M.T]).T
+            g, curvature = (ahead - behind) / (2 * h), ahead + behind - 2 * value
+        else:
+            short = max(1e-3 * h, math.sqrt(1e-15 * abs(value)))
+            g, curvature = np.array([f(u + short * m) - value for m in M.T]) / short, np.zeros(dim)
 
         if iteration == 0:
             k = 1 / math.sqrt(norm(g))
             h /= k
         else:
-            curved = curvature > 1e-13 * abs(value)
-            k = np.ones(search.dim)
+            k, curved = np.ones(dim), curvature > 1e-13 * abs(value)
             k[curved] = np.clip(h / np.sqrt(curvature[curved]), 1, 1.5)
         M, g = M * k, g * k
 
@@ -69,7 +75,11 @@ def descend(search, x, iterations):
         line = -M @ g
         length, value = line_search(lambda alpha, u=u, line=line: f(u + alpha * line), value)
         if length:
-            u, s, old = u + length * line, -length * g, g
+            u, s, old, failures = u + length * line, -length * g, g, 0
             h = max(0.01 * norm(s), math.sqrt(1e-15 * abs(value)))
         else:
-            s, h = None, h / 10
+            s, has_failed = None, True
+            if central:
+                h, failures = h / 10, failures + 1
+            if failures == 3:
+                return
