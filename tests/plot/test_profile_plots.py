@@ -112,3 +112,13 @@ def test_styles_differ_without_their_colours():
         assert len({look[key] for look in looks[:10]}) == 10
     for one, other in combinations(looks, 2):
         assert (one["marker"], one["linestyle"]) != (other["marker"], other["linestyle"])
+
+
+def test_a_taller_test_set_profile_widens_shared_axes():
+    left, right = Figure().subplots(1, 2, sharey=True)
+    for ax, copies in ((left, 50), (right, 1)):
+        variances = profiles.quality([[0, 1], [2, 0]] * copies, f0=4).test_set_profile()
+        variances.plot(ax=ax)
+    bottom, top = left.get_ylim()
+    assert bottom == 0
+    assert top > variances(0).max() > 0.1

@@ -65,7 +65,10 @@ def share_axis(ax: Axes) -> None:
 
 def variance_axis(ax: Axes) -> None:
     """Start at zero, with ticks that carry their own exponent."""
-    ax.set_ylim(bottom=0)
+    # Not `set_ylim`, which would keep taller curves, here or on shared axes, from widening it.
+    ax.lines[-1].sticky_edges.y.append(0)
+    ax.update_datalim([(0, 0)], updatex=False)
+    ax.autoscale_view(scalex=False)
     ax.yaxis.set_major_locator(MaxNLocator(6))
     ax.yaxis.set_major_formatter(FuncFormatter(_tick_label))
 
