@@ -182,3 +182,9 @@ def test_latex_escapes_names():
         r"\hline",
         r"\end{tabular}",
     ]
+
+
+def test_unbounded_and_failed_runs_are_summarised_together():
+    study = Study([run_of("a", {1: -np.inf}), run_of("a", {}, seed=1), run_of("a", {1: 2}, seed=2)])
+    row = study.summary(by="solver", gaps=True).loc["a"]
+    assert (row["runs"], row["best"], row["median"]) == (3, -np.inf, 0)

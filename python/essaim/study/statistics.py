@@ -33,6 +33,7 @@ def quartiles(values: Floats) -> Floats:
     return between
 
 
+@np.errstate(all="ignore")  # a group may hold infinities of both signs
 def summarise(runs: pd.DataFrame, by: Sequence[str]) -> pd.DataFrame:
     """Statistics of `fun` in each group. `cost` is the evaluation that met the target, if any."""
     success = np.isfinite(runs["cost"])
