@@ -148,7 +148,7 @@ def test_an_objective_that_cannot_travel_says_so():
     lock = threading.Lock()
     with pytest.raises(TypeError, match="pickle") as caught:
         essaim.pso(lambda x: lock.locked(), BOX, workers=2)
-    assert "ThreadPoolExecutor" in caught.value.__notes__[0]
+    assert "ThreadPoolExecutor" in caught.value.__notes__[-1]
 
 
 def test_a_dead_local_worker_is_an_error_with_the_best_so_far():

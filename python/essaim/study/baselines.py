@@ -90,7 +90,10 @@ def restarted_scipy(
             objective(start)
             if free.any():
                 options.setdefault("maxfun", max_evals)
-                optimize.direct(objective, box, **options)
+                try:
+                    optimize.direct(objective, box, **options)
+                except SystemError as error:  # how older SciPy reports the objective's exception
+                    raise error.__cause__ or error from None
             return
         while True:
             if method in ("differential_evolution", "dual_annealing"):
