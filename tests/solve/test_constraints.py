@@ -158,3 +158,10 @@ def test_integers_with_constraints(solve):
     )
     assert all(x[0].is_integer() for x in recorder.points)
     assert result.x == pytest.approx([2, 1.7], abs=1e-6)
+
+
+def test_a_built_in_function_with_a_matrix_runs_as_it_would_point_by_point():
+    problem = essaim.functions.rastrigin.problem(8, instance=2)
+    options = {"constraints": LinearConstraint(np.arange(16).reshape(2, 8), [1, 3], [1, np.inf])}
+    options |= {"bounds": problem.bounds, "population": 8, "max_evals": 600, "seed": 1}
+    assert_same(essaim.pso(problem.fun, **options), essaim.pso(lambda x: problem.fun(x), **options))

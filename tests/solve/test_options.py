@@ -175,3 +175,9 @@ def test_maximising_keeps_the_users_sign(solve, through):
     assert high.success
     assert (high.fun, high.nfev) == (-low.fun, low.nfev)
     np.testing.assert_array_equal(high.history.fun, -low.history.fun)
+
+
+def test_a_problem_in_place_of_its_function_is_told_what_to_pass():
+    problem = essaim.functions.sphere.problem(2)
+    with pytest.raises(TypeError, match=r"problem\.fun and problem\.bounds"):
+        essaim.minimize(problem, problem.bounds)

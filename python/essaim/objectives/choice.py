@@ -18,6 +18,7 @@ from essaim.objectives.evaluators import (
 )
 from essaim.objectives.measures import BatchMeasure, PointMeasure
 from essaim.objectives.values import to_batch, to_float
+from essaim.problem import Problem
 
 if TYPE_CHECKING:
     from essaim.pool import Workers
@@ -38,7 +39,9 @@ def choose_evaluator(
     builtin = isinstance(fun, Function)
     if not builtin:
         fun, args = _callable_form(fun, args, vectorized)
-    measure = (BatchMeasure if vectorized else PointMeasure)(fun, args, constraints)
+    # A built-in function and a matrix give a point the same bits in a batch as alone.
+    all_batched = builtin and all(constraint.fun is None for constraint in constraints)
+    measure = (BatchMeasure if vectorized or all_batched else PointMeasure)(fun, args, constraints)
 
     if count is not None and not constraints:
         if builtin and not args:
@@ -63,6 +66,8 @@ def _callable_form(
     """The objective as something that Python can call with a point, and its arguments."""
     c_function = read_c_function(fun, args)
     if c_function is None:
+        if isinstance(fun, Problem):
+            raise TypeError("fun must be callable: pass problem.fun and problem.bounds")
         if not callable(fun):
             raise TypeError(f"fun must be callable, not {reprlib.repr(fun)}")
         return fun, args

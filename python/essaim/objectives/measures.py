@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from essaim._core import Function
 from essaim.arrays import Floats
 from essaim.objectives.constraints import Constraint, Standardiser
 from essaim.objectives.values import LAYOUT, to_batch, to_columns, to_components, to_float
@@ -103,7 +104,11 @@ class PointMeasure(Measure):
 class BatchMeasure(Measure):
     """Each function takes `(n, d)` points, and gets its own copy of them."""
 
-    _layout_proven = False
+    def __init__(
+        self, fun: Callable[..., Any], args: tuple[object, ...], constraints: Sequence[Constraint]
+    ) -> None:
+        super().__init__(fun, args, constraints)
+        self._layout_proven = isinstance(fun, Function) and not self._functions
 
     def evaluate(self, points: Floats, deadline: float, keep: Callable[[Floats], None]) -> None:
         n, d = points.shape
