@@ -58,8 +58,8 @@ def minimize(
         variant (str): `"adaptive"` (the default) or `"classic"`, the textbook algorithm.
         population (int): The number of particles, food sources or chains.
         restarts (bool): Start afresh when a run stalls. On for adaptive, off for classic.
-        refine (bool): Polish with a quasi-Newton method. On for adaptive, and for classic when
-            there is an equality constraint.
+        refine (bool): Polish the best point of each run by local descent. On for adaptive, and
+            for classic when there is an equality constraint.
         updating (str): `"deferred"` (the default) or `"immediate"` (classic only).
 
     >>> import essaim
@@ -74,14 +74,16 @@ def minimize(
 def pso(fun: Any, bounds: Any, **options: Unpack[PsoOptions]) -> Result:
     """Minimise `fun` over a box with a particle swarm.
 
-    It takes the options of `essaim.minimize`, and these, whose classic defaults are given.
+    It takes the options of `essaim.minimize`, and these. Only `topology` needs
+    `variant="classic"`. The defaults shown are the classic ones: the adaptive variant chooses its
+    own, unless you fix them.
 
     Keyword Args:
         inertia (float | tuple): The share of its velocity that a particle keeps, or
             `(start, end)` for one that changes linearly; 0.7.
         cognitive (float): The pull towards a particle's own best; 1.5.
         social (float): The pull towards its neighbourhood's best; 1.5.
-        topology (str): The neighbourhood: `"global"` (the default) or `"ring"` (classic only).
+        topology (str): The neighbourhood: `"global"` (the default) or `"ring"`.
 
     >>> import essaim
     >>> essaim.pso(lambda x: (x[0] - 2) ** 2 + (x[1] - 3) ** 2, [(-5, 5), (0, 10)]).x.round(4)
@@ -93,11 +95,11 @@ def pso(fun: Any, bounds: Any, **options: Unpack[PsoOptions]) -> Result:
 def abc(fun: Any, bounds: Any, **options: Unpack[AbcOptions]) -> Result:
     """Minimise `fun` over a box with an artificial bee colony.
 
-    It takes the options of `essaim.minimize`, and one more.
+    It takes the options of `essaim.minimize`, and one more, for either variant.
 
     Keyword Args:
-        limit (int): Failures before a food source is abandoned; by default the population times
-            the number of variables.
+        limit (int): Failures before a food source is abandoned. The classic default is the
+            population times the number of variables.
 
     >>> import essaim
     >>> essaim.abc(essaim.functions.rastrigin, [(-5, 10)] * 3, seed=1).fun < 1e-8
