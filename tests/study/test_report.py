@@ -6,6 +6,7 @@ import shutil
 import subprocess
 from functools import partial
 
+import essaim
 import matplotlib as mpl
 import numpy as np
 import pytest
@@ -130,3 +131,14 @@ def test_heat_map(swept):
     assert ax.images[0].get_array().tolist() == [[1e-8] * 3, [2, 20, 200]]
     assert [text.get_text() for text in ax.texts] == ["0", "0", "0", "2", "20", "200"]
     assert [label.get_text() for label in ax.get_xticklabels()] == ["1", "10", "100"]
+
+
+def test_the_convergence_of_one_run_is_its_history():
+    values = iter([900, 1000, 30, 40, 1, 2])
+    result = essaim.pso(lambda x: next(values), [(0, 1)], max_evals=6, seed=1)
+    ax = plot.convergence(result, ax=detached_axes())
+    corners = [[1, 900], [3, 900], [3, 30], [5, 30], [5, 1], [6, 1]]
+    assert (ax.lines[0].get_xydata().tolist(), ax.get_yscale()) == (corners, "log")
+    failed = essaim.pso(lambda x: np.nan, [(0, 1)], max_evals=6)
+    drawn = plot.convergence(failed, ax=detached_axes()).lines[0].get_ydata()
+    assert not np.isfinite(drawn).any()
