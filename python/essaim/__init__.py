@@ -33,18 +33,19 @@ __all__ = [
     "read_logs",
     "sa",
     "scipy_method",
+    "study",
     "sweep",
 ]
 
 if TYPE_CHECKING:
-    from essaim import functions, plot, profiles
+    from essaim import functions, plot, profiles, study
     from essaim.readers.logs import read_logs
     from essaim.study import Study, compare, sweep
 else:
 
     def __getattr__(name: str) -> object:
         # Loaded on first use: most of these need the `analysis` extra, which is slow to import.
-        if name in ("functions", "plot", "profiles"):
+        if name in ("functions", "plot", "profiles", "study"):
             return import_module(f"essaim.{name}")
         if name in ("Study", "compare", "sweep"):
             return getattr(import_module("essaim.study"), name)

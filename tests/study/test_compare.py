@@ -1,4 +1,5 @@
 import copy
+import ctypes
 import os
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -8,10 +9,12 @@ import essaim
 import numpy as np
 import pytest
 from essaim import Problem, compare, functions, sweep
+from essaim.plot.style import detached_axes
 from essaim.study import random_search, scipy_solver
 from essaim.study.baselines import SCIPY_METHODS
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy import LowLevelCallable
 from study.kit import bowl, contents, halving, squares
 
 
@@ -231,6 +234,7 @@ def test_scipy_baselines_repeat_stay_in_the_box_and_make_progress(method):
         ({"solvers": lambda fun, bounds: 0}, TypeError, "x0, max_evals, seed"),
         ({"solvers": partial(halving, seed=1)}, ValueError, "fixes seed"),
         ({"solvers": partial(essaim.pso, maximize=True)}, ValueError, "negate"),
+        ({"solvers": partial(essaim.pso, integrality=np.ones(2))}, ValueError, "not whole"),
         ({"solvers": partial(essaim.pso, topology="ring")}, ValueError, "classic"),
         ({"solvers": partial(essaim.abc, limt=5)}, TypeError, "limt"),
         ({"solvers": partial(essaim.pso, workers=2)}, TypeError, "workers= to the study"),
@@ -291,3 +295,25 @@ def test_a_sweep_is_a_study_of_each_combination():
 def test_a_bad_grid_is_refused(grid, error, words):
     with pytest.raises(error, match=words):
         sweep(halving, grid, bowl())
+
+
+@pytest.mark.parametrize("wrap", [lambda function: function, LowLevelCallable])
+def test_a_c_function_is_a_problem_like_any_other(wrap):
+    doubles = ctypes.POINTER(ctypes.c_double)
+    prototype = ctypes.CFUNCTYPE(ctypes.c_double, ctypes.c_int, doubles, ctypes.c_void_p)
+    in_c = wrap(prototype(lambda n, x, data: abs(x[0]) + x[1]))
+    studies = [
+        compare([essaim.pso, halving], Problem(fun, [(-5, 5)] * 2), seeds=2, max_evals=40)
+        for fun in (in_c, lambda x: abs(x[0]) + x[1])
+    ]
+    assert contents(studies[0]) == contents(studies[1])
+    assert essaim.plot.landscape(in_c, [(-5, 5)] * 2, resolution=5, ax=detached_axes()).collections
+
+
+def test_a_tilde_is_the_home_folder(tmp_path, monkeypatch):
+    for name in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(name, str(tmp_path))
+    monkeypatch.chdir(tmp_path)
+    compare(halving, bowl(), seeds=1, max_evals=5, path="~/runs")
+    essaim.Study.load("~/runs").export("~/summary.csv")
+    assert {path.name for path in tmp_path.iterdir()} == {"runs", "summary.csv"}

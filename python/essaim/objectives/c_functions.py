@@ -36,7 +36,10 @@ class CFunction:
         return Objective.compiled(self._address, self._data, self._owners, None, threads)
 
     def __reduce__(self) -> Any:
-        raise TypeError("a C function cannot be sent to another process: give workers a count")
+        raise TypeError(
+            "a C function cannot be sent to another process: give workers a count for one run, "
+            "or a ThreadPoolExecutor for a study"
+        )
 
 
 class _NumbaCFunction(CFunction):

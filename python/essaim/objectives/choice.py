@@ -38,7 +38,9 @@ def choose_evaluator(
         count = worker_count(workers)
     builtin = isinstance(fun, Function)
     if not builtin:
-        fun, args = _callable_form(fun, args, vectorized)
+        fun, args = callable_form(fun, args)
+        if vectorized and isinstance(fun, CFunction):
+            raise ValueError("a C function takes one point at a time: leave out vectorized=True")
     # A built-in function and a matrix give a point the same bits in a batch as alone.
     all_batched = builtin and all(constraint.fun is None for constraint in constraints)
     measure = (BatchMeasure if vectorized or all_batched else PointMeasure)(fun, args, constraints)
@@ -60,20 +62,16 @@ def choose_evaluator(
     return CoreEvaluator(Objective.pointwise(fun, args, to_float), measure)
 
 
-def _callable_form(
-    fun: Any, args: tuple[object, ...], vectorized: bool
-) -> tuple[Any, tuple[object, ...]]:
+def callable_form(fun: Any, args: tuple[object, ...]) -> tuple[Any, tuple[object, ...]]:
     """The objective as something that Python can call with a point, and its arguments."""
     c_function = read_c_function(fun, args)
-    if c_function is None:
-        if isinstance(fun, Problem):
-            raise TypeError("fun must be callable: pass problem.fun and problem.bounds")
-        if not callable(fun):
-            raise TypeError(f"fun must be callable, not {reprlib.repr(fun)}")
-        return fun, args
-    if vectorized:
-        raise ValueError("a C function takes one point at a time: leave out vectorized=True")
-    return c_function, ()
+    if c_function is not None:
+        return c_function, ()
+    if isinstance(fun, Problem):
+        raise TypeError("fun must be callable: pass problem.fun and problem.bounds")
+    if not callable(fun):
+        raise TypeError(f"fun must be callable, not {reprlib.repr(fun)}")
+    return fun, args
 
 
 def _compiled(fun: Any, args: tuple[object, ...], threads: int) -> Objective | None:

@@ -42,7 +42,7 @@ class Animation:
         """Write the film to a `.gif` file."""
         if Path(path).suffix.lower() != ".gif":
             raise ValueError(f"an animation is saved as a .gif file, not as {Path(path).name!r}")
-        Path(path).write_bytes(self.gif)
+        Path(path).expanduser().write_bytes(self.gif)
 
     def _repr_html_(self) -> str:
         source = "data:image/gif;base64," + base64.b64encode(self.gif).decode()

@@ -15,6 +15,7 @@ from numpy.typing import ArrayLike
 
 from essaim._core import Function
 from essaim.arrays import Floats
+from essaim.objectives.choice import callable_form
 from essaim.objectives.values import to_batch, to_float
 from essaim.plot import style
 from essaim.problem import Problem
@@ -95,6 +96,7 @@ def add_markers(ax: Axes, points: Floats, best: Floats | None) -> list[Line2D]:
 def _values(
     fun: Callable[..., Any], xs: Floats, ys: Floats, args: Sequence[object], vectorized: bool
 ) -> Floats:
+    fun, args = callable_form(fun, tuple(args))
     points = np.stack(np.meshgrid(xs, ys), axis=-1).reshape(-1, 2)
     if vectorized or isinstance(fun, Function):
         values = to_batch(fun(points, *args), len(points), 2)

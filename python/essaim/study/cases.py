@@ -12,6 +12,7 @@ import numpy as np
 
 from essaim._core import Function, Search
 from essaim.arrays import Floats
+from essaim.objectives.choice import callable_form
 from essaim.objectives.values import to_float
 from essaim.problem import Problem
 from essaim.solve.bounds import read_bounds
@@ -110,14 +111,13 @@ def is_ioh(given: object) -> bool:
 
 
 def _case(name: str, problem: Problem, budget: Budget) -> Case:
-    if not callable(problem.fun):
-        raise TypeError(f"fun must be callable, not {reprlib.repr(problem.fun)}")
+    fun, _ = callable_form(problem.fun, ())
     lower, upper = read_bounds(problem.bounds)
     Search(lower, upper, method="sa", variant="classic", seed=0)  # checks each variable's range
     optimum = None if problem.optimum is None else to_float(problem.optimum, "optimum must be")
     if optimum is not None and not math.isfinite(optimum):
         raise ValueError(f"optimum must be finite, or None if it is not known, not {optimum}")
-    return Case(name, problem.fun, lower, upper, optimum, *budget(len(lower)))
+    return Case(name, fun, lower, upper, optimum, *budget(len(lower)))
 
 
 def _as_problem(given: Any) -> Problem:

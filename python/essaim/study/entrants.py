@@ -27,6 +27,7 @@ _SET_BY_STUDY = ("x0", "max_evals", "seed")
 _UNFIT_OPTIONS = {
     "maximize": "a study minimises, so negate the objective",
     "constraints": "a study would credit the points that break them",
+    "integrality": "a study's start points are not whole, so round in the problem's function",
     "args": "bind them to the problem's function with functools.partial",
     "checkpoint": "every run would share the file; give path= to the study",
 }
@@ -55,7 +56,7 @@ class Entrant:
         for option, value in unwrapped(self.solver)[2].items():
             if option in _SET_BY_STUDY or (option == "max_iter" and case.max_iter is not None):
                 raise ValueError(f"the solver {self.name!r} fixes {option}, which the study sets")
-            if self._is_ours and option in _UNFIT_OPTIONS and value:
+            if self._is_ours and option in _UNFIT_OPTIONS and _is_set(value):
                 reason = _UNFIT_OPTIONS[option]
                 raise ValueError(f"the solver {self.name!r} cannot have {option}: {reason}")
         try:
@@ -138,6 +139,10 @@ class Entrant:
         nfev, fun = recorder.history()
         found = {"nfev": recorder.nfev, "history_nfev": nfev, "history_fun": fun, "x": recorder.x}
         return found | {"outside": recorder.outside, "error": error}
+
+
+def _is_set(value: object) -> bool:
+    return isinstance(value, np.ndarray) or bool(value)
 
 
 def read_entrants(solvers: Any) -> list[Entrant]:

@@ -62,4 +62,5 @@ def write_page(path: str | PathLike[str], title: str, sections: Sequence[Section
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
     template = environment.from_string(files("essaim.study").joinpath("page.html").read_text())
-    Path(path).write_text(template.render(title=title, sections=sections), encoding="utf-8")
+    page = template.render(title=title, sections=sections)
+    Path(path).expanduser().write_text(page, encoding="utf-8")

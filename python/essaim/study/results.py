@@ -56,7 +56,7 @@ class Study:
     @classmethod
     def load(cls, path: str | PathLike[str]) -> "Study":
         """All the runs stored in the folder `path`, even while more are being made."""
-        stored = store.read(Path(path))
+        stored = store.read(Path(path).expanduser())
         if not stored.runs:
             raise FileNotFoundError(f"no runs of a study are stored in {path}")
         return cls(stored.ordered_runs(), stored.definitions.settings({}))

@@ -96,7 +96,9 @@ def conduct(
     seeds = _read_seeds(seeds, len(entrants) * len(cases))
     definitions = _define(maker)
     keys = list(product(maker.entrants, cases, seeds))
-    archive = None if path is None else Archive(Path(path), definitions, cases, verify)
+    archive = None
+    if path is not None:
+        archive = Archive(Path(path).expanduser(), definitions, cases, verify)
     runs: dict[Key, Run] = {} if archive is None else archive.runs
     # Solvers take turns, so that a study which is cut short is still a fair one.
     missing = [

@@ -55,7 +55,7 @@ class Cells:
 def export(table: pd.DataFrame, path: str | PathLike[str]) -> None:
     """Write `table` in the format that the suffix of `path` names."""
     formats = {".csv": to_csv, ".md": to_markdown, ".tex": to_latex}
-    path = Path(path)
+    path = Path(path).expanduser()
     if path.suffix.lower() not in formats:
         raise ValueError(f"cannot tell the format of {path}: end it in .csv, .md or .tex")
     path.write_text(formats[path.suffix.lower()](table), encoding="utf-8")
