@@ -10,10 +10,10 @@ array([5., 1.])
 ('rastrigin-10d-i3', 0.0)
 """
 
-import operator
 from collections.abc import Iterable
 
 from essaim import _core
+from essaim.arguments import read_count
 from essaim.problem import Problem
 
 _SUMMARIES = {name: summary for name, summary, _ in _core.catalogue()}
@@ -37,16 +37,10 @@ class Function(_core.Function):
         Instance 0 is the textbook form. Each other one has its optimum moved within the same box,
         and is rotated round it.
         """
-        dim, instance = _whole("dim", dim), _whole("instance", instance)
+        dim, instance = read_count("dim", dim), read_count("instance", instance, least=0)
         fun = Function(self.name, dim, instance)
         bounds, optimum, solution = fun.facts(dim)
         return Problem(fun, [bounds] * dim, f"{self.name}-{dim}d-i{instance}", optimum, solution)
-
-
-def _whole(name: str, number: int) -> int:
-    if not 0 <= operator.index(number) < 2**63:
-        raise ValueError(f"{name} must lie between 0 and 2**63, not {number}")
-    return operator.index(number)
 
 
 def suite(dims: Iterable[int] = (2, 5, 10), instances: Iterable[int] = (1,)) -> list[Problem]:

@@ -91,3 +91,7 @@ def test_the_frame_holds_every_step():
 def test_limits(resamples, message):
     with pytest.raises(ValueError, match=message):
         uniform(5).test_set_profile(resamples)
+
+
+def test_resamples_may_be_written_as_a_float():
+    assert_array_equal(uniform(5).win_probability(1e2), uniform(5).win_probability(100))

@@ -6,12 +6,12 @@ so its resampled curve is a running sum of those counts in that order.
 
 from collections.abc import Iterator
 from math import factorial
-from operator import index
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
+from essaim.arguments import read_count
 from essaim.arrays import Counts, Floats
 
 MAX_DRAWS = 1_000_000_000
@@ -25,9 +25,7 @@ class Resamples:
 
     def __init__(self, groups: Counts, resamples: int, seed: int | None) -> None:
         rows_of = np.bincount(groups)
-        problems, resamples = len(rows_of), index(resamples)
-        if resamples < 2:
-            raise ValueError(f"resamples must be at least 2, not {resamples}")
+        problems, resamples = len(rows_of), read_count("resamples", resamples, least=2)
         if problems * resamples > MAX_DRAWS:
             raise ValueError(
                 f"{resamples:,} resamples of {problems:,} problems are past the limit of "

@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import ArrayLike
 
+from essaim.arguments import read_positive
 from essaim.arrays import Floats
 from essaim.profiles.curves import StepCurves
-from essaim.profiles.table import Table, Values, positive
+from essaim.profiles.table import Table, Values
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -90,7 +91,7 @@ def _checked_costs(table: Table, floor: float | None) -> Floats:
     """The costs, all above zero, with infinity for a failure."""
     costs = np.where(np.isnan(table.values), np.inf, table.values)
     if floor is not None:
-        return np.maximum(costs, positive(floor, "floor"))
+        return np.maximum(costs, read_positive("floor", floor))
     free = costs.min(axis=0) <= 0
     if free.any():
         raise ValueError(

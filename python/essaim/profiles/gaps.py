@@ -13,9 +13,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from essaim.arguments import read_positive
 from essaim.arrays import Counts, Floats
 from essaim.profiles.curves import StepCurves
-from essaim.profiles.table import Table, Values, positive
+from essaim.profiles.table import Table, Values
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -49,8 +50,8 @@ class QualityProfile(StepCurves):
         >>> profiles.quality([[0, 1], [2, 0]], f0=[4, 4]).area().tolist()
         [0.75, 0.875]
         """
-        root = 1 / positive(r1, "r1")
-        rises = np.diff((np.arange(self._rows + 1) / self._rows) ** positive(r2, "r2"))
+        root = 1 / read_positive("r1", r1)
+        rises = np.diff((np.arange(self._rows + 1) / self._rows) ** read_positive("r2", r2))
         return np.array([(1 - gaps**root) @ rises[: len(gaps)] for gaps in self._steps])
 
     def test_set_profile(
@@ -64,7 +65,7 @@ class QualityProfile(StepCurves):
         [0.1, 0.0]
         """
         draws = self._resample(resamples, seed)
-        return TestSetProfile(self._gaps, self.solvers, draws, positive(r2, "r2"))
+        return TestSetProfile(self._gaps, self.solvers, draws, read_positive("r2", r2))
 
     def win_probability(
         self, resamples: int = 1000, seed: int | None = 0, *, r1: float = 1, r2: float = 1
@@ -77,7 +78,7 @@ class QualityProfile(StepCurves):
         >>> profiles.quality([[0, 1], [0, 2]], f0=[4, 4]).win_probability().tolist()
         [[0.5, 1.0], [0.0, 0.5]]
         """
-        r1, r2 = positive(r1, "r1"), positive(r2, "r2")
+        r1, r2 = read_positive("r1", r1), read_positive("r2", r2)
         draws = self._resample(resamples, seed)
         # Compare the areas above the curves: 1 - area would round small gaps away.
         places = np.minimum(self._gaps, 1) ** (1 / r1)
@@ -109,7 +110,7 @@ class QualityProfile(StepCurves):
         """
         from essaim.plot import steps
 
-        r2 = positive(r2, "r2")
+        r2 = read_positive("r2", r2)
         curves = [
             replace(curve, height=partial(_scaled, curve.height, 1, r2)) for curve in self._curves()
         ]
@@ -283,7 +284,7 @@ def _precision_axes(
 ) -> "Axes":
     from essaim.plot import steps, style
 
-    r1 = positive(r1, "r1")
+    r1 = read_positive("r1", r1)
     ax = style.axes_or_new(ax)
     power = "" if r2 == 1 else f", to the power {r2:g}"
     style.label_axes(ax, "Precision: the share of the gap that is left", height + power)

@@ -103,13 +103,6 @@ class Table:
         return f"row{'s' * (len(places) > 1)} {', '.join(map(str, names))}{more}"
 
 
-def positive(number: float, what: str) -> float:
-    """`number`, if it is finite and above zero."""
-    if not 0 < number < np.inf:
-        raise ValueError(f"{what} must be a finite number above zero, not {number!r}")
-    return float(number)
-
-
 def _describes_problems(columns: "pd.Index[Any]") -> NDArray[np.bool_]:
     """`problem` and `f0` always do. After a solver's column, `n` or `reference` is another."""
     leading = np.logical_and.accumulate(columns.isin(["problem", *FACTS]))

@@ -6,13 +6,13 @@ Only forms are checked here. The core checks ranges and combinations, and holds 
 from __future__ import annotations
 
 import os
-import reprlib
 from collections.abc import Callable, Mapping
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any, Literal, TypedDict
 
 import numpy as np
 
+from essaim.arguments import must_be, read_count, read_number
 from essaim.arrays import Floats
 
 if TYPE_CHECKING:
@@ -158,40 +158,15 @@ def _describe_unknown(method: str, name: str) -> str:
     return f"{method} has no option {name!r}{hint}"
 
 
-def _must_be(name: str, form: str, value: object) -> str:
-    return f"{name} must be {form}, not {reprlib.repr(value)}"
-
-
-def _number(name: str, value: Any) -> float:
-    if type(value) is float:
-        return value
-    if isinstance(value, bool) or not isinstance(value, Real):
-        raise TypeError(_must_be(name, "a number", value))
-    try:
-        return float(value)
-    except OverflowError:
-        raise ValueError(_must_be(name, "within the range of a float", value)) from None
-
-
-def read_count(name: str, value: Any) -> int:
-    if type(value) is not int and not _number(name, value).is_integer():
-        raise ValueError(_must_be(name, "a whole number", value))
-    if value < 0:
-        raise ValueError(_must_be(name, "positive", value))
-    if value >= 2**63:
-        raise ValueError(_must_be(name, "below 2**63", value))
-    return int(value)
-
-
 def _flag(name: str, value: Any) -> bool:
     if not isinstance(value, Integral | np.bool_) or value not in (0, 1):
-        raise TypeError(_must_be(name, "True or False", value))
+        raise TypeError(must_be(name, "True or False", value))
     return bool(value)
 
 
 def _word(name: str, value: Any) -> str:
     if not isinstance(value, str):
-        raise TypeError(_must_be(name, "a string", value))
+        raise TypeError(must_be(name, "a string", value))
     return value
 
 
@@ -199,8 +174,8 @@ def _schedule(name: str, value: Any) -> tuple[float, float]:
     try:
         start, end = value
     except (TypeError, ValueError):
-        raise TypeError(_must_be(name, "a pair (start, end)", value)) from None
-    return _number(name, start), _number(name, end)
+        raise TypeError(must_be(name, "a pair (start, end)", value)) from None
+    return read_number(name, start), read_number(name, end)
 
 
 def _constant_or_schedule(name: str, value: Any) -> tuple[float, float]:
@@ -216,7 +191,7 @@ def _seed(name: str, value: Any) -> int:
         return int(np.random.default_rng(value).integers(2**63))
     except (TypeError, ValueError) as error:
         form = "an int of 0 or more, a SeedSequence or a Generator"
-        raise type(error)(_must_be(name, form, value)) from None
+        raise type(error)(must_be(name, form, value)) from None
 
 
 def _points(name: str, value: Any) -> Floats:
@@ -224,7 +199,7 @@ def _points(name: str, value: Any) -> Floats:
     try:
         points = np.array(value, dtype=np.float64, order="C", ndmin=2)
     except (TypeError, ValueError, OverflowError) as error:
-        raise ValueError(_must_be(name, form, value)) from error
+        raise ValueError(must_be(name, form, value)) from error
     if points.ndim != 2 or not points.size:
         raise ValueError(f"{name} must be {form}; its shape is {np.shape(value)}")
     return points
@@ -234,7 +209,7 @@ def _mask(name: str, value: Any) -> list[bool]:
     mask = np.array(value, ndmin=1)
     # Indices such as [0, 2] would pass for a mask if any true value counted.
     if mask.ndim != 1 or mask.dtype.kind not in "biuf" or not np.isin(mask, (0, 1)).all():
-        raise ValueError(_must_be(name, "a mask, with True or False for each variable", value))
+        raise ValueError(must_be(name, "a mask, with True or False for each variable", value))
     return [bool(flag) for flag in mask.tolist()]
 
 
@@ -245,13 +220,13 @@ def _arguments(name: str, value: Any) -> tuple[object, ...]:
 
 def _function(name: str, value: Any) -> object:
     if not callable(value):
-        raise TypeError(_must_be(name, "callable", value))
+        raise TypeError(must_be(name, "callable", value))
     return value
 
 
 def _path(name: str, value: Any) -> object:
     if not isinstance(value, str | os.PathLike):
-        raise TypeError(_must_be(name, "a path", value))
+        raise TypeError(must_be(name, "a path", value))
     return value
 
 
@@ -263,7 +238,8 @@ _Reader = Callable[[str, Any], object]
 _CORE_READERS: dict[str, _Reader] = {
     **dict.fromkeys(("max_evals", "max_iter", "patience"), read_count),
     **dict.fromkeys(("population", "limit", "plateau"), read_count),
-    **dict.fromkeys(("max_time", "target", "equality_tol", "cognitive", "social", "step"), _number),
+    **dict.fromkeys(("max_time", "target", "equality_tol"), read_number),
+    **dict.fromkeys(("cognitive", "social", "step"), read_number),
     **dict.fromkeys(("maximize", "restarts", "refine"), _flag),
     **dict.fromkeys(("variant", "updating", "topology", "move"), _word),
     "x0": _points,

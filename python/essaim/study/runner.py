@@ -10,8 +10,8 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, TypeAlias
 
+from essaim.arguments import read_count
 from essaim.pool import Workers, worker_count
-from essaim.solve.options import read_count
 from essaim.solve.progress import is_watched
 from essaim.study.archive import Archive
 from essaim.study.cases import Budget, Case, read_cases
@@ -72,12 +72,12 @@ def compare(
 
 
 def read_budget(max_evals: Evaluations, max_iter: int | None) -> Budget:
-    iterations = None if max_iter is None else _positive("max_iter", max_iter)
+    iterations = None if max_iter is None else read_count("max_iter", max_iter)
     if max_evals is None and max_iter is None:
         max_evals = DEFAULT_MAX_EVALS
     if callable(max_evals):
-        return lambda dim: (_positive("max_evals", max_evals(dim)), iterations)
-    evaluations = None if max_evals is None else _positive("max_evals", max_evals)
+        return lambda dim: (read_count("max_evals", max_evals(dim)), iterations)
+    evaluations = None if max_evals is None else read_count("max_evals", max_evals)
     return lambda dim: (evaluations, iterations)
 
 
@@ -157,7 +157,7 @@ def _define(maker: Maker) -> Definitions:
 
 
 def _read_seeds(seeds: Any, runs_per_seed: int) -> list[int]:
-    given = seeds if isinstance(seeds, Iterable) else range(_positive("seeds", seeds))
+    given = seeds if isinstance(seeds, Iterable) else range(read_count("seeds", seeds))
     listed = list(islice(given, MAX_RUNS // runs_per_seed + 1))
     if len(listed) * runs_per_seed > MAX_RUNS:
         raise ValueError(f"solvers x problems x seeds is past the limit of {MAX_RUNS:,} runs")
@@ -167,13 +167,6 @@ def _read_seeds(seeds: Any, runs_per_seed: int) -> list[int]:
             f"seeds must be a count, or different integers from 0 up, not {reprlib.repr(seeds)}"
         )
     return [int(seed) for seed in listed]
-
-
-def _positive(name: str, value: object) -> int:
-    count = read_count(name, value)
-    if count < 1:
-        raise ValueError(f"{name} must be at least 1, not {value!r}")
-    return count
 
 
 def _progress_bar(wanted: bool | None, total: int, missing: int, cleanup: ExitStack) -> Any:
