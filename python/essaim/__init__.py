@@ -39,18 +39,15 @@ __all__ = [
 
 if TYPE_CHECKING:
     from essaim import functions, plot, profiles, study
-    from essaim.readers.logs import read_logs
-    from essaim.study import Study, compare, sweep
+    from essaim.study import Study, compare, read_logs, sweep
 else:
 
     def __getattr__(name: str) -> object:
         # Loaded on first use: most of these need the `analysis` extra, which is slow to import.
         if name in ("functions", "plot", "profiles", "study"):
             return import_module(f"essaim.{name}")
-        if name in ("Study", "compare", "sweep"):
+        if name in ("Study", "compare", "read_logs", "sweep"):
             return getattr(import_module("essaim.study"), name)
-        if name == "read_logs":
-            return import_module("essaim.readers.logs").read_logs
         raise AttributeError(f"module 'essaim' has no attribute {name!r}")
 
     def __dir__() -> list[str]:

@@ -13,9 +13,8 @@ from contextlib import suppress
 import numpy as np
 import openpyxl
 import pytest
-from essaim import profiles
+from essaim import profiles, read_logs
 from essaim.readers import tidy
-from essaim.readers.logs import read_logs
 from pandas.testing import assert_frame_equal
 
 ROUNDS = int(os.environ.get("READER_FUZZ", 120))

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from essaim import read_logs
 from essaim.readers import files
-from essaim.readers.logs import read_logs
 from numpy.testing import assert_allclose
 
 SAMPLES = Path(__file__).parents[3] / "shared/data"

@@ -101,8 +101,7 @@ def _refuse(args: argparse.Namespace, names: tuple[str, ...], only_to: str) -> N
 
 def _read(args: argparse.Namespace) -> "Study | pd.DataFrame":
     from essaim.profiles import read_table
-    from essaim.readers.logs import read_logs
-    from essaim.study import Study
+    from essaim.study import Study, read_logs
     from essaim.study.store import holds_study
 
     if all(map(_holds_tables, args.paths)):

@@ -1,4 +1,4 @@
-"""Read other people's results: `tables` for final values and costs, `logs` for whole runs."""
+"""Read other people's results: `tables` of final values or costs, `ioh` and `coco` logs."""
 
 from essaim._extra import require_analysis
 

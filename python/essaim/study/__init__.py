@@ -9,14 +9,15 @@ from essaim.study.run import Run
 
 require_analysis("pandas", "scipy", "matplotlib", "jinja2")
 
-__all__ = ["Run", "Study", "compare", "random_search", "scipy_solver", "sweep"]
+__all__ = ["Run", "Study", "compare", "random_search", "read_logs", "scipy_solver", "sweep"]
 
 if TYPE_CHECKING:
+    from essaim.study.logs import read_logs
     from essaim.study.results import Study
     from essaim.study.runner import compare
     from essaim.study.sweeps import sweep
 else:
-    _HOMES = {"Study": "results", "compare": "runner", "sweep": "sweeps"}
+    _HOMES = {"Study": "results", "compare": "runner", "read_logs": "logs", "sweep": "sweeps"}
 
     def __getattr__(name: str) -> object:
         # Workers import this package too, and pandas would be most of the time they take to start.

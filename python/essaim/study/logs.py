@@ -8,7 +8,8 @@ import numpy as np
 from essaim.readers import coco, ioh
 from essaim.readers.files import Paths, as_paths, naming
 from essaim.readers.traces import LoggedRun
-from essaim.study import Run, Study
+from essaim.study.results import Study
+from essaim.study.run import Run
 
 _READERS = {".json": ioh.read, ".info": coco.read}
 _CAVEAT = (
