@@ -117,14 +117,28 @@ pub fn uniform<V: Lanes>(word: V) -> V {
     word.bits_right(12).bits_or(1f64.to_bits()) - 1.0
 }
 
+/// The last bit of 2^20 is worth 2^-32.
+const BASE: f64 = (1 << 20) as f64;
+
+/// `BASE` plus each half of a word, as a fraction.
+#[inline(always)]
+fn halves<V: Lanes>(word: V) -> (V, V) {
+    let (high, low) = (word.bits_right(32), word.bits_and(u64::from(u32::MAX)));
+    (high.bits_or(BASE.to_bits()), low.bits_or(BASE.to_bits()))
+}
+
 /// Two draws from [0, 1): the high and the low half of a word.
 #[inline(always)]
 pub fn pair<V: Lanes>(word: V) -> (V, V) {
-    // The last bit of 2^20 is worth 2^-32.
-    const BASE: f64 = (1 << 20) as f64;
-    let high = word.bits_right(32).bits_or(BASE.to_bits());
-    let low = word.bits_and(u64::from(u32::MAX)).bits_or(BASE.to_bits());
+    let (high, low) = halves(word);
     (high - BASE, low - BASE)
+}
+
+/// The draws of `pair` times `a` and `b`, to the same bits, in one operation each.
+#[inline(always)]
+pub fn scaled_pair<V: Lanes>(word: V, a: f64, b: f64) -> (V, V) {
+    let (high, low) = halves(word);
+    (high.fused(word.like(a), word.like(-BASE * a)), low.fused(word.like(b), word.like(-BASE * b)))
 }
 
 /// floor(n u) for each draw u of `pair(word)`.

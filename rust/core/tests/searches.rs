@@ -56,7 +56,11 @@ fn searches_keep_their_promises() {
         let variant = if classic { Variant::Classic } else { Variant::Adaptive };
         let options = Options { method: METHODS[method], variant, ..Options::default() };
         let objective = |x: &[f64]| {
-            if x[0].to_bits() % 7 == 0 { f64::NAN } else { x.iter().map(|x| x.abs()).sum() }
+            if x[0].to_bits().is_multiple_of(7) {
+                f64::NAN
+            } else {
+                x.iter().map(|x| x.abs()).sum()
+            }
         };
 
         let mut whole = start(&lower, &upper, &options, budget, seed);

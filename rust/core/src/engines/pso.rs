@@ -11,7 +11,7 @@ use super::{Engine, Scene, Turn};
 use crate::matrix::{Matrix, Rows, zero_row};
 use crate::members::{Members, Told};
 use crate::options::{Options, Topology};
-use crate::random::{indices, pair, uniform};
+use crate::random::{indices, scaled_pair, uniform};
 use crate::simd::{Lanes, Simd, for_lanes, vectorised};
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -38,8 +38,8 @@ impl Weights {
     /// it but the first term, from one random word.
     #[inline(always)]
     fn pull<V: Lanes>(&self, word: V, to_own_best: V, to_guide: V) -> V {
-        let (own, social) = pair(word);
-        own * self.cognitive * to_own_best + social * self.social * to_guide
+        let (own, social) = scaled_pair(word, self.cognitive, self.social);
+        own * to_own_best + social * to_guide
     }
 }
 

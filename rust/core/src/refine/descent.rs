@@ -194,6 +194,12 @@ impl Descent {
 
     fn read_probes(&mut self, first: usize, values: &[f64]) {
         let (width, here) = (self.constraints.width(), self.lagrangian(&self.values));
+        // A short probe is lost on a function with few digits, and a failed one tells nothing.
+        let is_blind = |row: &[f64]| row == self.values || !row[0].is_finite();
+        if self.sides() == 1 && values.chunks_exact(width).any(is_blind) {
+            (self.has_failed, self.phase) = (true, Phase::Probing(0));
+            return;
+        }
         let pairs = values.chunks_exact(self.sides() * width);
         let (length, failed) = (self.probe_offsets()[0], vec![f64::INFINITY; width]);
         let next = first + pairs.len();
@@ -360,7 +366,7 @@ impl Descent {
             (self.u, self.values, self.failures) = (self.along(length), values, 0);
             scale(&mut self.step, length);
 
-            self.probe_length = (0.01 * norm(&self.step)).max(self.rounding());
+            self.probe_length = (0.01 * (length * norm(&self.z))).max(self.rounding());
             self.last = Some((self.step.clone(), self.gradients.clone()));
         } else if self.sides() == 1 {
             // The differences may be to blame, so this one does not count.

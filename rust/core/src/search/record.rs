@@ -88,6 +88,12 @@ impl Record {
         let mut best = None;
         if constraints.is_empty() {
             let (sign, mut least) = (self.sign, self.cost);
+            // Most batches hold nothing to note or to rewrite, which a loop with no branch can tell.
+            let is_dull =
+                sign > 0.0 && values.iter().fold(true, |dull, &value| dull & (value >= least));
+            if is_dull {
+                return;
+            }
             for (place, value) in values.iter_mut().enumerate() {
                 let cost = sign * *value;
                 if cost < least {
