@@ -1,5 +1,6 @@
-"""Comparing and plotting need libraries that solving does not: say which extra brings them."""
+"""Libraries that solving does not need: name the extra that brings one, or recognise its types."""
 
+import sys
 from importlib.util import find_spec
 
 
@@ -12,3 +13,8 @@ def require_analysis(*modules: str) -> None:
             "pip install 'essaim[analysis]'",
             name=missing[0],
         )
+
+
+def is_instance(value: object, module: str, name: str) -> bool:
+    """`isinstance` with no import: nothing is of a class whose module has not been loaded."""
+    return isinstance(value, getattr(sys.modules.get(module), name, ()))

@@ -15,7 +15,6 @@ from typing import Any
 import essaim
 
 _OURS = ("pso", "abc", "sa")
-_TABLES = (".csv", ".md", ".tex")
 _EVALS_PER_VARIABLE = 2000
 _DIMS = [5, 10]
 _INSTANCES = [1]
@@ -53,9 +52,10 @@ def run(args: argparse.Namespace) -> None:
     """Make the study, print its ranking, and write the files."""
     from essaim.study import compare, ranking, tables
 
+    suffixes = (".html", *tables.FORMATS)
     for output in args.output:  # before the work, so that none is lost
-        if output.suffix.lower() not in (".html", *_TABLES):
-            raise ValueError(f"--output must end in .html, {', '.join(_TABLES)}, not {output.name}")
+        if output.suffix.lower() not in suffixes:
+            raise ValueError(f"--output must end in {', '.join(suffixes)}, not {output.name}")
         if output.is_dir() or not output.parent.is_dir():
             raise OSError(f"cannot write {output}: it is a folder, or its folder does not exist")
     study = compare(
@@ -69,7 +69,7 @@ def run(args: argparse.Namespace) -> None:
         progress=args.progress,
     )
     for output in args.output:
-        (study.export if output.suffix.lower() in _TABLES else study.report)(output)
+        (study.export if output.suffix.lower() in tables.FORMATS else study.report)(output)
     order, runs = study.ranking(), study.runs
     print(ranking.verdict(order, len(study.problems)), end="\n\n")
     print(tables.to_text(order.join(study.summary("solver")[["success_rate", "seconds"]])))

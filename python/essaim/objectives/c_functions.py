@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from essaim._core import Objective
+from essaim._extra import is_instance
 from essaim.arrays import Floats
 
 _SIGNATURE = "double (int, double *, void *)"
@@ -65,9 +66,9 @@ class _NumbaCFunction(CFunction):
 
 def read_c_function(fun: Any, args: tuple[object, ...]) -> CFunction | None:
     """`fun` as a C function, with `args` as its data; None if it is for Python to call."""
-    if _is_instance(fun, "scipy", "LowLevelCallable"):
+    if is_instance(fun, "scipy", "LowLevelCallable"):
         return _read_low_level_callable(fun, args)
-    if _is_instance(fun, "numba.core.ccallback", "CFunc"):
+    if is_instance(fun, "numba.core.ccallback", "CFunc"):
         _check_prototype(fun.ctypes)
         return _NumbaCFunction(fun, _data_address(args), (fun, args))
     if isinstance(fun, _CtypesFunction):
@@ -89,12 +90,6 @@ def _cfunc_at(address: int) -> Any:
     kind = getattr(sys.modules.get("numba.core.ccallback"), "CFunc", None)
     holders = gc.get_referrers(kind) if kind else ()
     return next((it for it in holders if type(it) is kind and it.address == address), None)
-
-
-def _is_instance(value: object, module: str, name: str) -> bool:
-    return type(value).__name__ == name and isinstance(
-        value, getattr(sys.modules.get(module), name, ())
-    )
 
 
 def _is_ndpointer(kind: type) -> bool:

@@ -12,13 +12,16 @@ from essaim.objectives.measures import Measure
 class Evaluator:
     """What the loop of a run needs from every way of calling an objective."""
 
+    def __init__(self, measure: Measure) -> None:
+        self._measure = measure
+
     def advance(self, search: Search, seconds: float, one_iteration: bool) -> None:
         """Search until done, for about `seconds`, or to the end of one iteration."""
         raise NotImplementedError
 
     def probe(self, points: Floats) -> Floats:
         """Rows `[f, c...]` for points that are no part of the search."""
-        raise NotImplementedError
+        return self._measure(points)
 
     def salvage(self, search: Search) -> None:
         """After an exception, tell the search any values that have arrived but were not told."""
@@ -40,14 +43,11 @@ class CoreEvaluator(Evaluator):
     """The fast path: the core calls the objective itself."""
 
     def __init__(self, objective: Objective, measure: Measure) -> None:
+        super().__init__(measure)
         self._objective = objective
-        self._measure = measure
 
     def advance(self, search: Search, seconds: float, one_iteration: bool) -> None:
         search.advance(self._objective, seconds, one_iteration)
-
-    def probe(self, points: Floats) -> Floats:
-        return self._measure(points)
 
 
 class VectorisedEvaluator(CoreEvaluator):
@@ -67,7 +67,7 @@ class SerialEvaluator(Evaluator):
     """Python calls the objective and the constraints."""
 
     def __init__(self, measure: Measure) -> None:
-        self._measure = measure
+        super().__init__(measure)
         # What is left of the batch in hand.
         self._places: Counts = np.empty(0, np.int64)
         self._points: Floats = np.empty((0, 0))
@@ -90,6 +90,3 @@ class SerialEvaluator(Evaluator):
             if perf_counter() > deadline or (one_iteration and search.nit != nit):
                 search.check_time()
                 return
-
-    def probe(self, points: Floats) -> Floats:
-        return self._measure(points)

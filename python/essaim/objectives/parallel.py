@@ -27,10 +27,10 @@ def _evaluate(measure: Measure, points: Floats) -> _Reply:
 
 class ParallelEvaluator(Evaluator):
     def __init__(self, measure: Measure, workers: Workers, threads: bool) -> None:
+        super().__init__(measure)
         self._pool: Pool[Counts | None, Floats, _Reply] = Pool(
             workers, partial(_evaluate, measure), threads=threads
         )
-        self._vectorised = isinstance(measure, BatchMeasure)
         self._seconds_a_point: float | None = None
 
     def advance(self, search: Search, seconds: float, one_iteration: bool) -> None:
@@ -49,10 +49,8 @@ class ParallelEvaluator(Evaluator):
             search.check_time()
 
     def probe(self, points: Floats) -> Floats:
-        self._pool.submit(None, points)
-        while (arrival := self._pool.take(_TASK_SECONDS)) is None:
-            pass
-        return arrival[1][0]
+        ((_, (rows, _, _)),) = self._pool.results([(None, points)])
+        return rows
 
     def salvage(self, search: Search) -> None:
         for places, reply in self._pool.take_finished():
@@ -64,7 +62,7 @@ class ParallelEvaluator(Evaluator):
 
     def _share(self, places: Counts, points: Floats) -> None:
         n, size = len(places), self._pool.size
-        if self._vectorised:
+        if isinstance(self._measure, BatchMeasure):
             tasks = size
         elif self._seconds_a_point is None:
             tasks = 64 * size

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from essaim.arrays import Floats
+from essaim.arrays import Floats, unmasked
 
 LAYOUT = (
     "With vectorized=True, a function gets an (n, d) array with one point a row, and returns one "
@@ -26,7 +26,7 @@ def to_float(value: Any, source: str = "the objective must return") -> float:
     if isinstance(value, _NUMPY_VALUES):
         if value.size == 1 and value.dtype.kind in _REAL_KINDS:
             is_subclass = isinstance(value, np.ndarray) and type(value) is not np.ndarray
-            return float((_unmasked(value) if is_subclass else value).item())
+            return float((unmasked(value) if is_subclass else value).item())
     elif hasattr(value, "__float__"):
         try:
             return float(value)
@@ -92,12 +92,7 @@ def _real_array(values: Any, kinds: str) -> Floats | None:
         return None
     if array.dtype.kind not in kinds:
         return None
-    return (array if type(array) is np.ndarray else _unmasked(array)).astype(np.float64, order="C")
-
-
-def _unmasked(array: Any) -> Floats:
-    """What lies under a mask is often 0, which would pass for an excellent value."""
-    return np.asarray(np.ma.filled(array.astype(np.float64), np.nan))
+    return (array if type(array) is np.ndarray else unmasked(array)).astype(np.float64, order="C")
 
 
 def _describe(value: object) -> str:

@@ -7,7 +7,6 @@ only items and results travel.
 from __future__ import annotations
 
 import reprlib
-import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
@@ -16,6 +15,7 @@ from numbers import Integral
 from queue import Empty, SimpleQueue
 from typing import TYPE_CHECKING, Any, Generic, Self, TypeAlias, TypeVar
 
+from essaim._extra import is_instance
 from essaim.pool.parcel import Missing, Parcel, perform
 
 if TYPE_CHECKING:
@@ -58,7 +58,7 @@ def _cores() -> int:
 
 
 def _is_client(workers: object) -> bool:
-    return isinstance(workers, getattr(sys.modules.get("distributed"), "Client", ()))
+    return is_instance(workers, "distributed", "Client")
 
 
 class Pool(Generic[Key, Item, Value]):
@@ -116,7 +116,7 @@ class Pool(Generic[Key, Item, Value]):
         self._waiting.append((key, item))
         self._send_waiting()
 
-    def take(self, seconds: float) -> tuple[Key, Value] | None:
+    def take(self, seconds: float = _WAKE_SECONDS) -> tuple[Key, Value] | None:
         """The next result to arrive, or None after `seconds`. A task's exception is raised."""
         while True:
             try:
@@ -148,7 +148,7 @@ class Pool(Generic[Key, Item, Value]):
         for key, item in items:
             self.submit(key, item)
         while self.pending:
-            if (arrival := self.take(_WAKE_SECONDS)) is not None:
+            if (arrival := self.take()) is not None:
                 yield arrival
 
     def close(self) -> None:

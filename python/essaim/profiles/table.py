@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from essaim.arrays import Counts, Floats
+from essaim.arrays import Counts, Floats, unmasked
 from essaim.readers.layouts import FACTS
 
 Values = ArrayLike | pd.DataFrame
@@ -114,7 +114,7 @@ def _floats(given: Any, what: str) -> Floats:
         if isinstance(given, pd.DataFrame | pd.Series):
             return given.to_numpy(dtype=np.float64, na_value=np.nan)
         if np.ma.isMaskedArray(given):
-            return np.asarray(np.ma.filled(given.astype(np.float64), np.nan))
+            return unmasked(given)
         return np.asarray(given, dtype=np.float64)
     except (TypeError, ValueError) as error:
         raise ValueError(

@@ -7,7 +7,7 @@ from typing import Any
 
 from essaim._core import Search
 
-_DELAY_SECONDS = 2.0
+DELAY_SECONDS = 2.0
 _REDRAW_SECONDS = 0.2
 
 
@@ -19,7 +19,7 @@ class Progress:
     def __init__(self, wanted: bool | None) -> None:
         self._wanted = wanted
         self._bar: Any = None
-        delay = _DELAY_SECONDS if wanted is None else 0 if wanted else math.inf
+        delay = DELAY_SECONDS if wanted is None else 0 if wanted else math.inf
         self._due = perf_counter() + delay
 
     def show(self, search: Search) -> None:

@@ -9,14 +9,12 @@ from dataclasses import dataclass
 from essaim.pool import Pool, Workers, worker_count
 from essaim.study.cases import Case
 from essaim.study.entrants import Entrant
-from essaim.study.run import Run
+from essaim.study.run import Key, Run
 
-Key = tuple[str, str, int]
 _Pool = Pool[None, list[Key], list[Run]]
 
 # Quick runs travel together, so that the round trip is a small share of the work.
 _BATCH_SECONDS = 0.03
-_WAKE_SECONDS = 0.1
 # Evaluations times variables. Ctrl-C must wait for a thread's run, so that has to be short.
 _LARGEST_THREADED_RUN = 10**7
 
@@ -82,7 +80,7 @@ def _share(
                     batch = _next_batch(waiting, seconds)
                     sent |= dict.fromkeys(batch)
                     pool.submit(None, batch)
-                if (arrival := pool.take(_WAKE_SECONDS)) is not None:
+                if (arrival := pool.take()) is not None:
                     receive(arrival[1])
         except BaseException:
             for _, runs in pool.take_finished():

@@ -14,6 +14,8 @@ from numpy.typing import ArrayLike
 
 from essaim.arrays import Counts, Floats
 
+Key = tuple[str, str, int]
+"""The solver, problem and seed of a run."""
 COLUMNS = ("solver", "problem", "dim", "seed", "fun", "nfev", "seconds", "error", "f0", "outside")
 """The attributes of a run that `Study.runs` shows."""
 
@@ -49,7 +51,7 @@ class Run:
     options: Mapping[str, object] = field(default_factory=dict)
 
     @property
-    def key(self) -> tuple[str, str, int]:
+    def key(self) -> Key:
         """What sets this run apart from the others of a study."""
         return self.solver, self.problem, self.seed
 

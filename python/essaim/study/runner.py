@@ -12,20 +12,19 @@ from typing import Any, TypeAlias
 
 from essaim.arguments import read_count
 from essaim.pool import Workers, worker_count
-from essaim.solve.progress import is_watched
+from essaim.solve.progress import DELAY_SECONDS, is_watched
 from essaim.study.archive import Archive
 from essaim.study.cases import Budget, Case, read_cases
 from essaim.study.definitions import Definitions, SolverDefinition, present_versions
-from essaim.study.dispatch import Key, Maker, make_runs
+from essaim.study.dispatch import Maker, make_runs
 from essaim.study.entrants import Entrant, Solver, read_entrants
 from essaim.study.fingerprint import Fingerprint
 from essaim.study.results import Study
-from essaim.study.run import Run
+from essaim.study.run import Key, Run
 
 MAX_RUNS = 1_000_000
 DEFAULT_SEEDS = 30
 DEFAULT_MAX_EVALS = 10_000
-_PROGRESS_DELAY_SECONDS = 2.0
 
 Evaluations: TypeAlias = float | Callable[[int], float] | None
 
@@ -174,6 +173,6 @@ def _progress_bar(wanted: bool | None, total: int, missing: int, cleanup: ExitSt
         return None
     from tqdm import tqdm
 
-    delay = 0 if wanted else _PROGRESS_DELAY_SECONDS
+    delay = 0 if wanted else DELAY_SECONDS
     bar = tqdm(total=total, initial=total - missing, unit="run", delay=delay, smoothing=0)
     return cleanup.enter_context(bar)

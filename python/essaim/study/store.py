@@ -24,7 +24,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from essaim.study.definitions import Definitions, ProblemDefinition, SolverDefinition
-from essaim.study.run import Run
+from essaim.study.run import Key, Run
 
 VERSION = 1
 _FORMAT = "essaim-study"
@@ -41,7 +41,7 @@ class Stored:
     """What a folder holds."""
 
     definitions: Definitions = field(default_factory=Definitions)
-    runs: dict[tuple[str, str, int], Run] = field(default_factory=dict)
+    runs: dict[Key, Run] = field(default_factory=dict)
     solver_order: dict[str, None] = field(default_factory=dict)
     problem_order: dict[str, None] = field(default_factory=dict)
 

@@ -54,11 +54,10 @@ class Cells:
 
 def export(table: pd.DataFrame, path: str | PathLike[str]) -> None:
     """Write `table` in the format that the suffix of `path` names."""
-    formats = {".csv": to_csv, ".md": to_markdown, ".tex": to_latex}
     path = Path(path).expanduser()
-    if path.suffix.lower() not in formats:
+    if path.suffix.lower() not in FORMATS:
         raise ValueError(f"cannot tell the format of {path}: end it in .csv, .md or .tex")
-    path.write_text(formats[path.suffix.lower()](table), encoding="utf-8")
+    path.write_text(FORMATS[path.suffix.lower()](table), encoding="utf-8")
 
 
 def to_csv(table: pd.DataFrame) -> str:
@@ -90,6 +89,10 @@ def to_latex(table: pd.DataFrame) -> str:
 
 def to_text(table: pd.DataFrame) -> str:
     return "\n".join("  ".join(line).rstrip() for line in Cells(table).aligned())
+
+
+FORMATS = {".csv": to_csv, ".md": to_markdown, ".tex": to_latex}
+"""What `export` writes, by suffix."""
 
 
 def _with_index_as_columns(table: pd.DataFrame) -> pd.DataFrame:
