@@ -65,7 +65,7 @@ const SPHERE: Definition = Definition {
     kernel: kernel!(|simd, x, _| squares!(simd, x)),
 };
 
-pub static CATALOGUE: [Definition; 19] = [
+pub static CATALOGUE: &[Definition] = &[
     SPHERE,
     Definition {
         name: "rosenbrock",
