@@ -1,9 +1,8 @@
 """The refiner on functions that defeat plain finite differences."""
 
+import essaim
 import numpy as np
 import pytest
-
-import essaim
 from essaim import functions
 
 SOLVERS = [essaim.pso, essaim.abc, essaim.sa]

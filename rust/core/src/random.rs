@@ -12,7 +12,7 @@ use crate::simd::{Lanes, Simd, for_lanes, padded, vectorised};
 
 const GENERATORS: usize = 8;
 /// Words made at a time: enough to hide the cost of the call, few enough to stay in cache.
-const BLOCK: usize = 256;
+const BLOCK: usize = 512;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Random {

@@ -85,13 +85,17 @@ impl Classic {
         let (dim, len, bests, merit) =
             (domain.dim, self.positions.stride(), members.points.flat(), &members.merit[..]);
         let (lower, upper) = (&domain.lower[..len], &domain.upper[..len]);
-        let (positions, velocities) = (self.positions.flat_mut(), self.velocities.flat_mut());
-        for particle in self.turn.members() {
+        let rows = self.turn.next * len..self.turn.members().end * len;
+        let states = self.positions.flat_mut()[rows.clone()]
+            .chunks_exact_mut(len)
+            .zip(self.velocities.flat_mut()[rows.clone()].chunks_exact_mut(len))
+            .zip(bests[rows].chunks_exact(len));
+        let mut guide = &bests[leader * len..][..len];
+        for (particle, ((position, velocity), own_best)) in self.turn.members().zip(states) {
             let words = &random.take(dim)[..len];
-            let guide = if ring { best_neighbour(particle, merit) } else { leader };
-            let (guide, own_best) = (&bests[guide * len..][..len], &bests[particle * len..][..len]);
-            let position = &mut positions[particle * len..][..len];
-            let velocity = &mut velocities[particle * len..][..len];
+            if ring {
+                guide = &bests[best_neighbour(particle, merit) * len..][..len];
+            }
             for_lanes!(simd, len, |at| {
                 let x = at.load(position);
                 let pull = weights.pull(at.load(words), at.load(own_best) - x, at.load(guide) - x);

@@ -86,8 +86,8 @@ pub static CATALOGUE: &[Definition] = &[
         name: "rastrigin",
         summary: "A lattice of local minima: sum(x**2 + 10 - 10 cos(2 pi x)).",
         kernel: kernel!(|simd, x, _| sum_lanes!(simd, x.len(), |at| {
-            let (x, wave) = (at.load(x), unsigned_sin_pi(at.load(x)));
-            wave.squared().fused(x.like(20.0), x.squared())
+            let (x, wave) = (at.load(x), unsigned_sin_pi(at.load(x), 20f64.sqrt()));
+            wave.fused(wave, x.squared())
         })),
         ..SPHERE
     },
