@@ -29,7 +29,7 @@ def test_a_run_changes_nothing_prints_nothing_and_imports_nothing_heavy(tmp_path
             return str(np.random.get_state()), handlers, root.level, root.handlers[:], np.geterr()
         before = state()
         import essaim, essaim.solve.progress
-        essaim.solve.progress._DELAY_SECONDS = 0
+        essaim.solve.progress.DELAY_SECONDS = 0
         for solve in (essaim.pso, essaim.abc, essaim.sa):
             solve(lambda x: x @ x, [(-5, 5)] * 2, constraints={"type": "ineq", "fun": sum})
             solve(essaim.functions.sphere, [(-5, 5)] * 2)
@@ -198,6 +198,6 @@ def test_when_the_bar_appears(place, delay, wanted, shown, monkeypatch):
     shell = SimpleNamespace(kernel=None) if place == "notebook" else None
     monkeypatch.setitem(sys.modules, "IPython", SimpleNamespace(get_ipython=lambda: shell))
     monkeypatch.setattr(sys, "stderr", Stream())
-    monkeypatch.setattr(progress, "_DELAY_SECONDS", delay)
+    monkeypatch.setattr(progress, "DELAY_SECONDS", delay)
     essaim.pso(sphere, BOX, max_evals=10, progress=wanted)
     assert ("evaluations" in sys.stderr.getvalue()) == shown

@@ -88,7 +88,12 @@ impl Schedule {
 
     fn next_kind(&self, setting: &Setting) -> Kind {
         let ([short, long, averaged], spent) = (self.runs, self.spent.map(|spent| spent as f64));
-        let short_per_long = if self.short_runs_lead { 3.0 } else { 0.5 };
+        let short_per_long = match (self.short_runs_lead, setting.space.has_integers()) {
+            (true, _) => 3.0,
+            (false, false) => 0.5,
+            // The refiner changes one integer at a time, so it does less from a poor start.
+            (false, true) => 0.2,
+        };
         let is_short = spent[0] <= short_per_long * (spent[1] + spent[2])
             || left(setting) < LEAST_LONG_RUN * setting.space.free_dim() as f64
             || (tries_logarithms(setting) && short < 2);

@@ -384,9 +384,11 @@ impl Descent {
             }
         }
         self.iterations += 1;
-        // Give up early on a basin that cannot catch up with the best.
+        // Give up early on a basin that cannot catch up with the best. With integers give up
+        // sooner, since one refinement makes several descents.
+        let pace = if self.reals.len() < self.gradients.dim() { 0.1 } else { 0.01 };
         let worthwhile =
-            (1e-13 * self.values[0].abs()).max(0.01 * (self.values[0] - self.cost_to_beat));
+            (1e-13 * self.values[0].abs()).max(pace * (self.values[0] - self.cost_to_beat));
         let stalled = self.failures == MAX_FAILURES || self.gains.iter().sum::<f64>() <= worthwhile;
         self.phase = if stalled { Phase::Done } else { Phase::Probing(0) };
     }
