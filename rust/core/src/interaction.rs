@@ -51,3 +51,22 @@ impl Interaction {
             < pairs.len()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn tells_sums_of_separate_terms_from_coupled_ones() {
+        for (seed, dim) in (0..).zip([2, 3, 10, 50]) {
+            let space = Space::new(&vec![-1.0; dim], &vec![2.0; dim], None).expect("a valid box");
+            let test = Interaction::new(&space, &mut Random::new(seed));
+            let is_found = |f: fn(&[f64]) -> f64| {
+                Interaction::is_found(&test.batch().iter().map(f).collect::<Vec<_>>())
+            };
+            assert!(!is_found(|x| x.iter().map(|x| 1e3 + x * x * x).sum()));
+            assert!(is_found(|x| x.iter().sum::<f64>() * x.iter().sum::<f64>()));
+            assert!(is_found(|_| 1.0), "a plateau shows nothing to be independent");
+        }
+    }
+}
