@@ -3,6 +3,8 @@
     python benchmarks/quality.py                             every suite and solver
     python benchmarks/quality.py bbob --dim 20 --solvers pso ipop-cma
     python benchmarks/quality.py bbob fits --tuning --solvers sa --options refine=False
+    python benchmarks/quality.py restated --solvers minimize --budget 200 --rows ripple x0
+    python benchmarks/quality.py workers --solvers minimize --rows 8x50 128x200
 
 A score is the mean share of a suite's targets that a run reaches; where there is one target, it
 is the share of runs solved. Tune with --tuning, and report without: the two share no instance and
@@ -11,10 +13,10 @@ no seed. Runs of the peers are cached in benchmarks/.cache, so a broken run resu
 
 import argparse
 import ast
-import sys
 import time
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from itertools import product
+from typing import Any
 
 from harness import print_table, section_parser
 
@@ -22,8 +24,10 @@ from harness import print_table, section_parser
 import numpy as np
 from scipy.stats import rankdata
 from suites import bbob, constrained, edges, fits, ours, rugged
-from suites.peers import PEERS
-from suites.task import BBOB_TARGETS, Floats, Suite, Task, gap_after, stream
+from suites.cases import Case, cases_of, describe, solvers_of, trace_of
+from suites.peers import NOISY_PEERS, PEERS
+from suites.protocols import PROTOCOLS
+from suites.task import BBOB_TARGETS, Floats, Suite, gap_after
 
 GENERAL = ["ipop-cma", "dual-annealing", "scipy-de", "biteopt"]
 SUITES = {
@@ -38,62 +42,22 @@ SUITES = {
     "bbob-mixed": Suite(bbob.mixed_integer, BBOB_TARGETS, 2000, 200, ["arrde"]),
     "designs": Suite(constrained.designs, np.array([1e-6]), 5000, 500, ["scipy-de"], instances=10),
 }
-FIRST_TUNING_INSTANCE, FIRST_REPORTING_INSTANCE = 1, 1001
-
-
-class Case(NamedTuple):
-    """One run to be made by each solver."""
-
-    task: Task
-    budget: int
-    goal: float
-    seed: int
-
-
-def cases_of(suite: Suite, cli: argparse.Namespace) -> list[Case]:
-    first = cli.skip + (FIRST_TUNING_INSTANCE if cli.tuning else FIRST_REPORTING_INSTANCE)
-    return [
-        Case(
-            task,
-            budget=(cli.budget or suite.budget) * task.dim,
-            goal=task.optimum + suite.targets[-1] * task.scale,
-            seed=int(stream(task.name, instance, repeat).integers(2**31)),
-        )
-        for instance in range(first, first + (cli.instances or suite.instances))
-        for task in suite.tasks(instance, cli.dim)
-        if not cli.only or any(word in task.name or word == task.group for word in cli.only)
-        for repeat in range(cli.seeds)
-    ]
-
-
-def solvers_of(suite: Suite, cases: Sequence[Case], cli: argparse.Namespace) -> list[str]:
-    groups = {"ours": ours.METHODS, "peers": suite.peers}
-    if "cached" in cli.solvers:
-        groups["cached"] = [
-            name for name, peer in PEERS.items() if all(peer.cache_path(*c).exists() for c in cases)
-        ]
-    return list(dict.fromkeys(name for word in cli.solvers for name in groups.get(word, [word])))
 
 
 def gaps_of(solver: str, suite: Suite, cases: Sequence[Case], cli: argparse.Namespace) -> Floats:
     """For each case, the gap at the end and after the suite's early budget."""
     gaps = []
-    for done, case in enumerate(cases):
-        if time.monotonic() > cli.deadline:
-            sys.exit(f"Out of time at run {done} of {len(cases)} of {solver}. Run it again.")
-        if solver in PEERS:
-            trace = PEERS[solver].run(*case)
-        else:
-            trace = ours.run(solver, *case, **dict(cli.options))
+    for case in cases:
+        trace = trace_of(solver, case, cli)
         budgets = case.budget, suite.early * case.task.dim
         gaps.append([gap_after(case.task, trace, budget) for budget in budgets])
     return np.array(gaps)
 
 
-def report(name: str, cli: argparse.Namespace) -> None:
+def report(name: str, cli: argparse.Namespace, dim: int, budget: int) -> None:
     suite = SUITES[name]
-    cases = cases_of(suite, cli)
-    solvers = solvers_of(suite, cases, cli)
+    cases = cases_of(suite, cli, dim, budget)
+    solvers = solvers_of(suite.peers, cli, cases)
     if not cases or not solvers:
         print(f"\n{name}: nothing is selected")
         return
@@ -109,11 +73,8 @@ def report(name: str, cli: argparse.Namespace) -> None:
         "mean rank": ranks,
         **{group: final[:, groups == group] for group in dict.fromkeys(groups)},
     }
-    dims = sorted({case.task.dim for case in cases})
     print_table(
-        f"{name}: d = {dims[0]}{f' to {dims[-1]}' if dims[1:] else ''}, "
-        f"{cli.budget or suite.budget:,} d evaluations, "
-        f"{len(cases)} {'tuning' if cli.tuning else 'reporting'} runs",
+        f"{name}, {budget:,} d evaluations: {describe(cases, cli)}",
         ["solver", *columns],
         [
             [solver, *(f"{column[i].mean():.3f}" for column in columns.values())]
@@ -139,30 +100,41 @@ def option(text: str) -> tuple[str, Any]:
 
 
 def main() -> None:
-    parser = section_parser(__doc__, SUITES)
+    parser = section_parser(__doc__, [*SUITES, *PROTOCOLS])
     add = parser.add_argument
     add(
         "--solvers",
         nargs="+",
         default=["ours", "peers"],
-        choices=["ours", "peers", "cached", *ours.METHODS, *PEERS],
+        choices=["ours", "peers", "cached", *ours.METHODS, *PEERS, *NOISY_PEERS],
         help="'peers' are the suite's usual ones, 'cached' those that have nothing left to run",
     )
     add("--options", nargs="+", default=[], type=option, metavar="KEY=VALUE", help="for ours")
     add("--tuning", action="store_true", help="use the instances and seeds kept for tuning")
-    add("--dim", type=int, default=10, help="for the BBOB suites and edges")
-    add("--budget", type=int, help="evaluations per variable")
+    add("--dim", type=int, nargs="+", help="for the BBOB suites and edges")
+    add("--budget", type=int, nargs="+", help="evaluations per variable")
     add("--instances", type=int, help="how many instances of each problem")
     add("--skip", type=int, default=0, help="start so many instances further on")
     add("--seeds", type=int, default=1, help="runs on each instance")
-    add("--only", nargs="+", metavar="WORD", help="groups, or parts of the names of problems")
+    add(
+        "--only",
+        nargs="+",
+        default=[],
+        metavar="WORD",
+        help="groups, or parts of the names of problems",
+    )
+    add("--rows", nargs="+", metavar="WORD", help="statements, noises, or WORKERSxROUNDS")
     add("--each", action="store_true", help="add a row for each problem")
     add("--seconds", type=float, default=np.inf, help="start no run after this long")
     cli = parser.parse_args()
     cli.deadline = time.monotonic() + cli.seconds
     with np.errstate(all="ignore"):
-        for name in cli.sections or SUITES:
-            report(name, cli)
+        for name in cli.sections or [*SUITES, *PROTOCOLS]:
+            if name in PROTOCOLS:
+                PROTOCOLS[name](cli)
+                continue
+            for dim, budget in product(cli.dim or [10], cli.budget or [SUITES[name].budget]):
+                report(name, cli, dim, budget)
 
 
 if __name__ == "__main__":

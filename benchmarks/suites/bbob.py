@@ -12,31 +12,26 @@ GROUPS = {5: "separable", 9: "moderate", 14: "ill-cond.", 19: "multimodal", 24: 
 """Each group by the number of its last function."""
 
 
-def _functions(instance: int, dim: int) -> Iterator[tuple[Task, Floats]]:
-    """Each function with its solution."""
+def plain(instance: int, dim: int) -> Iterator[Task]:
     for number in range(1, 25):
         problem = ioh.get_problem(number, instance, dim, ioh.ProblemClass.BBOB)
-        task = Task(
+        yield Task(
             f"f{number:02}",
             next(group for last, group in GROUPS.items() if number <= last),
             box(-5, 5, dim),
             # ioh reads nested lists faster than arrays.
             lambda points, problem=problem: np.array(problem(points.tolist())),
             problem.optimum.y,
+            solution=np.array(problem.optimum.x),
         )
-        yield task, np.array(problem.optimum.x)
-
-
-def plain(instance: int, dim: int) -> list[Task]:
-    return [task for task, _ in _functions(instance, dim)]
 
 
 def constrained(instance: int, dim: int) -> list[Task]:
-    return [_constrain(*function, instance) for function in _functions(instance, dim)]
+    return [_constrain(task, task.solution, instance) for task in plain(instance, dim)]
 
 
 def mixed_integer(instance: int, dim: int) -> list[Task]:
-    return [_discretise(*function) for function in _functions(instance, dim)]
+    return [_discretise(task, task.solution) for task in plain(instance, dim)]
 
 
 def _constrain(task: Task, solution: Floats, instance: int) -> Task:

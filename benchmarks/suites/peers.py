@@ -9,7 +9,7 @@ import hashlib
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -17,7 +17,7 @@ from typing import Any
 import numpy as np
 from scipy import optimize
 
-from suites.task import Floats, Referee, RunOver, Task, Trace, stream
+from suites.task import Floats, Referee, RunOver, Task, Trace, box, stream
 
 CACHE = Path(__file__).parents[1] / ".cache"
 PENALTY = 1e100
@@ -148,6 +148,12 @@ def _once_per_point(fun: Callable[[Floats], Floats]) -> Callable[[Floats], Float
 
 def _slsqp(attempt: Attempt, **options: Any) -> None:
     """From a random point, on forward differences shared by the objective and the constraints."""
+    if not attempt.task.constrained:
+        start = attempt.rng.uniform(attempt.low, attempt.high)
+        optimize.minimize(
+            attempt.point, start, method="SLSQP", bounds=attempt.bounds, options=options
+        )
+        return
     row = _once_per_point(lambda x: attempt.batch(np.clip(x, attempt.low, attempt.high)[None])[0])
 
     @_once_per_point
@@ -171,6 +177,80 @@ def _slsqp(attempt: Attempt, **options: Any) -> None:
     )
 
 
+def _cobyqa(attempt: Attempt, **options: Any) -> None:
+    optimize.minimize(
+        lambda u: attempt.point(attempt.from_cube(u)),
+        attempt.rng.uniform(0.1, 0.9, attempt.task.dim),
+        method="COBYQA",
+        bounds=box(0, 1, attempt.task.dim),
+        options={"maxfev": attempt.left + 1, **options},
+    )
+
+
+def _pycma_start(rng: np.random.Generator, dim: int) -> tuple[Floats, float, dict[str, Any]]:
+    """A start, a step size and options, for the unit cube."""
+    options = {"bounds": [0, 1], "seed": int(rng.integers(1, 2**31)), "verbose": -9}
+    return rng.uniform(0.1, 0.9, dim), 0.2, options
+
+
+def _pycma(attempt: Attempt) -> None:
+    """On several workers, with a population of one point for each."""
+    import cma
+
+    start, sigma, options = _pycma_start(attempt.rng, attempt.task.dim)
+    if attempt.referee.width > 1:
+        options["popsize"] = attempt.referee.width
+    strategy = cma.CMAEvolutionStrategy(start, sigma, options)
+    while not strategy.stop():
+        points = strategy.ask()
+        strategy.tell(points, attempt.batch(attempt.from_cube(np.array(points))).tolist())
+
+
+def _lq_cma(attempt: Attempt) -> None:
+    import cma
+
+    start = _pycma_start(attempt.rng, attempt.task.dim)
+    cma.fmin_lq_surr2(lambda u: attempt.point(attempt.from_cube(u)), *start)
+
+
+def _pycma_noise_handler(fun: Callable, bounds: Floats, budget: int, seed: int) -> Floats:
+    import cma
+
+    low, width = bounds[:, 0], np.ptp(bounds, axis=1)
+    start, sigma, options = _pycma_start(np.random.default_rng(seed), len(low))
+    _, strategy = cma.fmin2(
+        lambda u: fun(low + width * u[None]).item(),
+        start,
+        sigma,
+        {**options, "maxfevals": budget, "eval_final_mean": False},
+        noise_handler=True,
+    )
+    return low + width * strategy.result.xfavorite
+
+
+def _cmaes(
+    fun: Callable, bounds: Floats, budget: int, seed: int, times: int, **more: Any
+) -> Floats:
+    """The `cmaes` package, with `times` its usual population."""
+    from cmaes import CMA
+
+    low, width = bounds[:, 0], np.ptp(bounds, axis=1)
+    start, sigma, _ = _pycma_start(np.random.default_rng(seed), len(low))
+    size = times * (4 + int(3 * np.log(len(low))))
+    strategy = CMA(start, sigma, box(0, 1, len(low)), seed=seed, population_size=size, **more)
+    for _ in range(budget // size):
+        points = np.array([strategy.ask() for _ in range(size)])
+        strategy.tell(list(zip(points, fun(low + width * points), strict=True)))
+    return low + width * strategy.mean
+
+
+NOISY_PEERS = {
+    "pycma-noise": _pycma_noise_handler,
+    "cmaes-lr": partial(_cmaes, times=1, lr_adapt=True),
+    "cmaes-4x": partial(_cmaes, times=4),
+}
+"""Each returns the centre of its distribution, where the others are scored on their best draw."""
+
 _version = cache(version)
 
 
@@ -180,23 +260,23 @@ class Peer:
     start: Callable[..., None]
     settings: dict[str, Any] = field(default_factory=dict)
 
-    def run(self, task: Task, budget: int, goal: float, seed: int) -> Trace:
+    def run(self, task: Task, budget: int, goal: float, seed: int, width: int = 1) -> Trace:
         """The trace of one run, from the cache if it is there."""
-        path = self.cache_path(task, budget, goal, seed)
+        path = self.cache_path(task, budget, goal, seed, width)
         if not path.exists():
-            trace = self._restart_until_over(Referee(task, budget, goal, seed), seed)
+            trace = self._restart_until_over(Referee(task, budget, goal, seed, width), seed)
             CACHE.mkdir(exist_ok=True)
             unfinished = path.with_suffix(".part.npy")
             np.save(unfinished, trace)
             unfinished.replace(path)
         return np.load(path)
 
-    def cache_path(self, task: Task, budget: int, goal: float, seed: int) -> Path:
+    def cache_path(self, task: Task, budget: int, goal: float, seed: int, width: int = 1) -> Path:
         # A task is known by its values at a few points, so editing it makes its peers run again.
         probes = stream("probes").uniform(*task.bounds.T, (8, task.dim))
         numbers = [goal, task.noise, *task.bounds.flat, *task.fun(probes).flat]
         solver = (self.package, _version(self.package), self.start.__name__, self.settings)
-        key = (solver, task.name, budget, seed, [f"{number:.6e}" for number in numbers])
+        key = (solver, task.name, budget, seed, width, [f"{number:.6e}" for number in numbers])
         return CACHE / f"{hashlib.sha256(repr(key).encode()).hexdigest()[:24]}.npy"
 
     def _restart_until_over(self, referee: Referee, seed: int) -> Trace:
@@ -223,4 +303,7 @@ PEERS = {
     "dmspso": Peer("minionpy", _minion, {"algorithm": "DMSPSO"}),
     "pygmo-abc": Peer("pygmo", _bee_colony, {"sources": 20, "limit_per_variable": 20}),
     "slsqp": Peer("scipy", _slsqp, {"maxiter": 200, "ftol": 1e-12}),
+    "cobyqa": Peer("scipy", _cobyqa, {"initial_tr_radius": 0.2, "final_tr_radius": 1e-10}),
+    "pycma": Peer("cma", _pycma),
+    "lq-cma": Peer("cma", _lq_cma),
 }

@@ -1,5 +1,6 @@
 """A problem as the quality benchmark sees it, and the referee that counts and scores its runs."""
 
+import math
 import zlib
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -35,6 +36,7 @@ class Task:
     equalities: int = 0
     integers: NDArray[np.bool_] | None = None
     noise: float = 0.0
+    solution: Floats | None = None
 
     @property
     def dim(self) -> int:
@@ -75,10 +77,13 @@ class RunOver(Exception):
 
 
 class Referee:
-    """Evaluates for one run, keeps its trace, and ends it by raising `RunOver`."""
+    """Evaluates for one run, keeps its trace, and ends it by raising `RunOver`.
 
-    def __init__(self, task: Task, budget: int, goal: float, seed: int) -> None:
-        self.task, self.budget, self.goal = task, budget, goal
+    On `width` workers a batch is charged for whole rounds, idle workers included.
+    """
+
+    def __init__(self, task: Task, budget: int, goal: float, seed: int, width: int = 1) -> None:
+        self.task, self.budget, self.goal, self.width = task, budget, goal, width
         self.nfev = 0
         self._best = np.inf
         self._reached = False
@@ -109,5 +114,5 @@ class Referee:
             if value < self._best:
                 self._best, self._reached = value, true[i] <= self.goal
                 self._records.append((self.nfev + i + 1, true[i]))
-        self.nfev += len(points)
+        self.nfev += math.ceil(len(points) / self.width) * self.width
         return output
