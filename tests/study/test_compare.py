@@ -11,7 +11,7 @@ import pytest
 from essaim import Problem, compare, functions, sweep
 from essaim.plot.style import detached_axes
 from essaim.study import random_search, scipy_solver
-from essaim.study.baselines import SCIPY_METHODS
+from essaim.study.running.baselines import SCIPY_METHODS
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import LowLevelCallable
@@ -169,7 +169,7 @@ def test_native_runs_have_the_numbers_of_recorded_ones(solver, variant, monkeypa
     problems = [functions.rastrigin.problem(4, 1), functions.rosenbrock.problem(3)]
     wrapped = {"it": lambda fun, bounds, **settings: ours(fun, bounds, **settings)}
     recorded = compare(wrapped, problems, seeds=2, max_evals=1501)
-    monkeypatch.setattr("essaim.study.entrants.Recorder", None)
+    monkeypatch.setattr("essaim.study.running.solvers.Recorder", None)
     assert contents(compare({"it": ours}, problems, seeds=2, max_evals=1501)) == contents(recorded)
 
 

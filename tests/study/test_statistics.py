@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from essaim import Study
-from essaim.study import ranking, statistics, tables
+from essaim.analysis import ranking, statistics
+from essaim.export import tables
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats

@@ -50,7 +50,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     """Make the study, print its ranking, and write the files."""
-    from essaim.study import compare, ranking, tables
+    from essaim.analysis import ranking
+    from essaim.export import tables
+    from essaim.study import compare
 
     suffixes = (".html", *tables.FORMATS)
     for output in args.output:  # before the work, so that none is lost
@@ -100,7 +102,7 @@ def _solver(name: str) -> Any:
 
 
 def _problems(args: argparse.Namespace) -> list[Any]:
-    from essaim.study.cases import is_ioh, named_items
+    from essaim.study.running.cases import is_ioh, named_items
 
     functions = essaim.functions
     dims, instances = args.dims or _DIMS, args.instances or _INSTANCES

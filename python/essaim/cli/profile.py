@@ -70,7 +70,9 @@ def run(args: argparse.Namespace) -> None:
         raise ValueError(f"--output must end in one of {', '.join(_FORMATS)}")
     if args.r1 is not None and args.axis == "log":
         raise ValueError("--r1 scales a linear axis, so it cannot go with --axis log")
-    from essaim.study import Study, ranking, tables
+    from essaim.analysis import ranking
+    from essaim.export import tables
+    from essaim.study import Study
 
     source = _read(args)
     kind = _kind(args, source)
@@ -102,7 +104,7 @@ def _refuse(args: argparse.Namespace, names: tuple[str, ...], only_to: str) -> N
 def _read(args: argparse.Namespace) -> "Study | pd.DataFrame":
     from essaim.profiles import read_table
     from essaim.study import Study, read_logs
-    from essaim.study.store import holds_study
+    from essaim.study.storing.journal import holds_study
 
     if all(map(_holds_tables, args.paths)):
         _refuse(args, _FOR_RUNS, "runs")
@@ -166,7 +168,7 @@ def _summary(profile: Any, kind: str) -> "tuple[pd.DataFrame, str]":
             shares["cheapest"] = profile(1)
             caption += ", and at the least cost of any"
         return pd.DataFrame(shares, solvers), f"{caption}."
-    from essaim.study import ranking
+    from essaim.analysis import ranking
 
     table = ranking.by_area(profile)
     for level in ("0.001", "0"):
@@ -202,7 +204,7 @@ def _write_page(
     table: "pd.DataFrame",
     meaning: str,
 ) -> None:
-    from essaim.study.page import Figure, Section, Table, write_page
+    from essaim.report.page import Figure, Section, Table, write_page
 
     sources = ", ".join(path.resolve().name for path in args.paths)
     chosen = "".join(f" {name}: {value}." for name, value in _given(args, *_KINDS_OF).items())

@@ -9,10 +9,11 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from essaim.arrays import Counts, Floats, unmasked
-from essaim.readers.layouts import FACTS
 
 Values = ArrayLike | pd.DataFrame
 
+FACTS = ("n", "f0", "reference")
+"""The columns of numbers that describe a problem rather than a solver."""
 _MOST_ROWS_NAMED = 10
 
 

@@ -10,12 +10,11 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from essaim.arrays import Floats
+from essaim.profiles.table import FACTS
 from essaim.readers.files import check_cells
 from essaim.readers.grid import Grid, role_of
 from essaim.readers.numbers import is_value, parse_all
 
-FACTS = ("n", "f0", "reference")
-"""The columns of numbers that describe a problem rather than a solver."""
 SAME_FACT = 1e-6
 """How far two statements of a fact may differ, relatively: programs print different last digits."""
 # In a long table with several columns of results, the first of these that it has is read.

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from essaim.profiles.table import FACTS
 from essaim.readers import grid, layouts, perprof, tidy, workbook
 from essaim.readers.files import MAX_TABLE_BYTES, Paths, as_paths, naming, read_text
 
@@ -82,11 +83,11 @@ def _join(files: list[Path], frames: list[pd.DataFrame]) -> pd.DataFrame:
                 "and all or none must have seeds"
             )
     joined = pd.concat(frames, axis=1)
-    solvers = joined.drop(columns=list(layouts.FACTS), errors="ignore")
+    solvers = joined.drop(columns=list(FACTS), errors="ignore")
     name, count = Counter(solvers.columns).most_common(1)[0]
     if count > 1:
         raise ValueError(f"{count} of the files have a solver named {name!r}")
-    facts = {fact: _agreed(joined, fact) for fact in layouts.FACTS if fact in joined}
+    facts = {fact: _agreed(joined, fact) for fact in FACTS if fact in joined}
     return pd.concat([pd.DataFrame(facts), solvers], axis=1) if facts else solvers
 
 

@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from essaim.profiles.table import FACTS
 from essaim.readers import grid
 from essaim.readers.files import check_cells
-from essaim.readers.layouts import FACTS
 from essaim.readers.numbers import USUAL_FAILURES, is_value
 
 _OPENING_LINES = 100

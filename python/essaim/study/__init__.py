@@ -4,23 +4,27 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from essaim._extra import require_analysis
-from essaim.study.baselines import random_search, scipy_solver
 from essaim.study.run import Run
+from essaim.study.running.baselines import random_search, scipy_solver
 
 require_analysis("pandas", "scipy", "matplotlib", "jinja2")
 
 __all__ = ["Run", "Study", "compare", "random_search", "read_logs", "scipy_solver", "sweep"]
 
 if TYPE_CHECKING:
-    from essaim.study.logs import read_logs
-    from essaim.study.results import Study
-    from essaim.study.runner import compare
-    from essaim.study.sweeps import sweep
+    from essaim.analysis.results import Study
+    from essaim.comparing import compare, sweep
+    from essaim.readers.logs import read_logs
 else:
-    _HOMES = {"Study": "results", "compare": "runner", "read_logs": "logs", "sweep": "sweeps"}
+    _HOMES = {
+        "Study": "analysis.results",
+        "compare": "comparing",
+        "read_logs": "readers.logs",
+        "sweep": "comparing",
+    }
 
     def __getattr__(name: str) -> object:
         # Workers import this package too, and pandas would be most of the time they take to start.
         if name not in _HOMES:
             raise AttributeError(f"module 'essaim.study' has no attribute {name!r}")
-        return getattr(import_module(f"essaim.study.{_HOMES[name]}"), name)
+        return getattr(import_module(f"essaim.{_HOMES[name]}"), name)

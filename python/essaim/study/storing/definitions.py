@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from essaim import _core
-from essaim.study.fingerprint import OPTION
+from essaim.study.storing.fingerprint import OPTION
 
 VARIES = "#varies"
 """In a fingerprint, stands for what changed during a run: a tally or a cache, not a setting."""

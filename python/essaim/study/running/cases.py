@@ -16,8 +16,8 @@ from essaim.objectives.choice import callable_form
 from essaim.objectives.values import to_float
 from essaim.problem import Problem
 from essaim.solve.bounds import read_bounds
-from essaim.study.definitions import ProblemDefinition
 from essaim.study.run import Run
+from essaim.study.storing.definitions import ProblemDefinition
 
 # Another machine's mathematical library may round differently.
 _SAME_VALUE = 1e-9

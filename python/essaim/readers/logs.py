@@ -5,10 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
+from essaim.analysis.results import Study
 from essaim.readers import coco, ioh
 from essaim.readers.files import Paths, as_paths, naming
 from essaim.readers.traces import LoggedRun
-from essaim.study.results import Study
 from essaim.study.run import Run
 
 _READERS = {".json": ioh.read, ".info": coco.read}

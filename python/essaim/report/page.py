@@ -15,8 +15,8 @@ from pathlib import Path
 import jinja2
 import pandas as pd
 
+from essaim.export.tables import Cells
 from essaim.plot import style
-from essaim.study.tables import Cells
 
 
 @dataclass(frozen=True)
@@ -61,6 +61,6 @@ def write_page(path: str | PathLike[str], title: str, sections: Sequence[Section
     environment = jinja2.Environment(
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
-    template = environment.from_string(files("essaim.study").joinpath("page.html").read_text())
+    template = environment.from_string(files("essaim.report").joinpath("page.html").read_text())
     page = template.render(title=title, sections=sections)
     Path(path).expanduser().write_text(page, encoding="utf-8")

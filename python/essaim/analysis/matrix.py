@@ -12,7 +12,7 @@ from essaim.arrays import Counts, Floats
 from essaim.study.run import Run
 
 
-class Grid:
+class RunMatrix:
     """Arrays over the rows: `groups` (the problem's number), `dims`, `f0` and `optima`."""
 
     def __init__(self, runs: Sequence[Run], solvers: Sequence[str], problems: Sequence[str]):

@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 
 from essaim import plot
-from essaim.study import ranking
-from essaim.study.page import Figure, Section, Table, write_page
-from essaim.study.ranking import counted
+from essaim.analysis import ranking
+from essaim.analysis.ranking import counted
+from essaim.report.page import Figure, Section, Table, write_page
 
 if TYPE_CHECKING:
-    from essaim.study.results import Study
+    from essaim.analysis.results import Study
 
 _MOST_CURVES = 12
 _MOST_PROBLEMS_DRAWN = 12

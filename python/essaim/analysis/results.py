@@ -11,10 +11,12 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from essaim import profiles
+from essaim.analysis import ranking, statistics
+from essaim.analysis.matrix import RunMatrix
 from essaim.arrays import Floats
-from essaim.study import ranking, statistics, store, tables
-from essaim.study.grid import Grid
+from essaim.export import tables
 from essaim.study.run import COLUMNS, Run
+from essaim.study.storing import journal
 
 SOLVED_WITHIN = 1e-8
 # The 51 targets of COCO's runtime distributions (Hansen et al. 2021).
@@ -56,7 +58,7 @@ class Study:
     @classmethod
     def load(cls, path: str | PathLike[str]) -> "Study":
         """All the runs stored in the folder `path`, even while more are being made."""
-        stored = store.read(Path(path).expanduser())
+        stored = journal.read(Path(path).expanduser())
         if not stored.runs:
             raise FileNotFoundError(f"no runs of a study are stored in {path}")
         return cls(stored.ordered_runs(), stored.definitions.settings({}))
@@ -228,7 +230,7 @@ class Study:
 
     def report(self, path: str | PathLike[str], title: str = "Comparison of solvers") -> None:
         """Write one self-contained HTML page: ranking, profiles, convergence, tables, settings."""
-        from essaim.study.report import write_report  # matplotlib is slow to import
+        from essaim.report.sections import write_report  # matplotlib is slow to import
 
         write_report(self, path, title)
 
@@ -250,8 +252,8 @@ class Study:
         return f"<Study: {', '.join(parts)}>"
 
     @cached_property
-    def _grid(self) -> Grid:
-        return Grid(self.records, self.solvers, self.problems)
+    def _grid(self) -> RunMatrix:
+        return RunMatrix(self.records, self.solvers, self.problems)
 
     @cached_property
     def _frame(self) -> pd.DataFrame:

@@ -1,4 +1,4 @@
-"""`sweep`: a study in which the solvers are one solver with each combination of some options."""
+"""`compare` and `sweep`: make the runs of a study, and return them ready to be judged."""
 
 import math
 from collections.abc import Iterable, Mapping
@@ -9,14 +9,56 @@ from typing import Any
 
 import numpy as np
 
+from essaim.analysis.results import Study
 from essaim.pool import Workers
-from essaim.study.cases import named_items, read_cases
-from essaim.study.entrants import Entrant, Solver, name_of
-from essaim.study.results import Study
 from essaim.study.run import COLUMNS
-from essaim.study.runner import DEFAULT_SEEDS, Evaluations, conduct, read_budget
+from essaim.study.running.cases import named_items, read_cases
+from essaim.study.running.runner import Evaluations, conduct, read_budget
+from essaim.study.running.solvers import NamedSolver, Solver, name_of, read_solvers
 
+DEFAULT_SEEDS = 30
 MAX_COMBINATIONS = 10_000
+
+
+def compare(
+    solvers: Mapping[str, Solver] | Iterable[Solver] | Solver,
+    problems: Any,
+    *,
+    seeds: int | Iterable[int] = DEFAULT_SEEDS,
+    max_evals: Evaluations = None,
+    max_iter: int | None = None,
+    workers: Workers = 1,
+    path: str | PathLike[str] | None = None,
+    verify: bool = True,
+    progress: bool | None = None,
+) -> Study:
+    """Run each solver on each problem with each seed, on equal budgets and from common starts.
+
+    The study counts and records the evaluations itself, and ignores what a solver returns. A
+    solver's crash goes in its run's `error`. An exception that ends the study, such as
+    `KeyboardInterrupt`, has a study of the finished runs, if any, as its `partial_result`.
+
+    Args:
+        solvers: By name, functions `solver(fun, bounds, *, x0, max_evals, seed)`, where `bounds`
+            is a `(d, 2)` array.
+        problems: One or several `Problem`s or problems of the `ioh` package.
+        seeds: How many, counted from 0, or the seeds themselves.
+        max_evals: The budget of a run, or a function from the dimension to it. By default 10,000,
+            unless `max_iter` is given.
+        max_iter: Passed on to each solver, whose iterations the study cannot count.
+        workers: A count (-1 for all cores), an `Executor` or a Dask `Client` to share the runs.
+        path: A folder in which each run is stored as it ends. Runs found there are not repeated.
+        verify: Refuse stored runs if a solver's code or a problem's values have changed. Other
+            options, boxes and budgets are refused in any case.
+        progress: Show a bar. By default it appears after 2 s, on a terminal or in a notebook.
+
+    >>> import essaim
+    >>> problems = [essaim.functions.rastrigin.problem(dim) for dim in (2, 5)]
+    >>> essaim.compare({"pso": essaim.pso, "abc": essaim.abc}, problems, seeds=5, max_evals=500)
+    <Study: 2 solvers, 2 problems, 20 runs>
+    """
+    cases = read_cases(problems, read_budget(max_evals, max_iter))
+    return conduct(read_solvers(solvers), cases, seeds, workers, path, verify, progress, Study)
 
 
 def sweep(
@@ -60,9 +102,9 @@ def sweep(
         chosen = dict(zip(axes, values, strict=True))
         shown = {name: _plain(value) for name, value in chosen.items()}
         label = ", ".join(f"{name}={value}" for name, value in shown.items()) or name_of(solver)
-        entrants.append(Entrant(label, partial(solver, **options, **chosen), shown))
+        entrants.append(NamedSolver(label, partial(solver, **options, **chosen), shown))
     cases = read_cases(problems, read_budget(max_evals, max_iter))
-    return conduct(entrants, cases, seeds, workers, path, verify, progress)
+    return conduct(entrants, cases, seeds, workers, path, verify, progress, Study)
 
 
 def _values(name: str, values: Any, fixed: Mapping[str, object]) -> list[Any]:

@@ -23,8 +23,8 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from essaim.study.definitions import Definitions, ProblemDefinition, SolverDefinition
 from essaim.study.run import Key, Run
+from essaim.study.storing.definitions import Definitions, ProblemDefinition, SolverDefinition
 
 VERSION = 1
 _FORMAT = "essaim-study"

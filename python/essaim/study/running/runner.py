@@ -1,73 +1,31 @@
-"""`compare`: check what is asked for, make the runs that are not stored yet, return a `Study`."""
+"""Check what a study asks for, and make the runs that are not stored yet."""
 
 import reprlib
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from contextlib import ExitStack, closing
 from itertools import islice, product
 from numbers import Integral
 from os import PathLike
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 from essaim.arguments import read_count
 from essaim.pool import Workers, worker_count
 from essaim.solve.progress import DELAY_SECONDS, is_watched
-from essaim.study.archive import Archive
-from essaim.study.cases import Budget, Case, read_cases
-from essaim.study.definitions import Definitions, SolverDefinition, present_versions
-from essaim.study.dispatch import Maker, make_runs
-from essaim.study.entrants import Entrant, Solver, read_entrants
-from essaim.study.fingerprint import Fingerprint
-from essaim.study.results import Study
 from essaim.study.run import Key, Run
+from essaim.study.running.archive import Archive
+from essaim.study.running.cases import Budget, Case
+from essaim.study.running.dispatch import Maker, make_runs
+from essaim.study.running.solvers import NamedSolver
+from essaim.study.storing.definitions import Definitions, SolverDefinition, present_versions
+from essaim.study.storing.fingerprint import Fingerprint
 
 MAX_RUNS = 1_000_000
-DEFAULT_SEEDS = 30
 DEFAULT_MAX_EVALS = 10_000
 
+_T = TypeVar("_T")
 Evaluations: TypeAlias = float | Callable[[int], float] | None
-
-
-def compare(
-    solvers: Mapping[str, Solver] | Iterable[Solver] | Solver,
-    problems: Any,
-    *,
-    seeds: int | Iterable[int] = DEFAULT_SEEDS,
-    max_evals: Evaluations = None,
-    max_iter: int | None = None,
-    workers: Workers = 1,
-    path: str | PathLike[str] | None = None,
-    verify: bool = True,
-    progress: bool | None = None,
-) -> Study:
-    """Run each solver on each problem with each seed, on equal budgets and from common starts.
-
-    The study counts and records the evaluations itself, and ignores what a solver returns. A
-    solver's crash goes in its run's `error`. An exception that ends the study, such as
-    `KeyboardInterrupt`, has a study of the finished runs, if any, as its `partial_result`.
-
-    Args:
-        solvers: By name, functions `solver(fun, bounds, *, x0, max_evals, seed)`, where `bounds`
-            is a `(d, 2)` array.
-        problems: One or several `Problem`s or problems of the `ioh` package.
-        seeds: How many, counted from 0, or the seeds themselves.
-        max_evals: The budget of a run, or a function from the dimension to it. By default 10,000,
-            unless `max_iter` is given.
-        max_iter: Passed on to each solver, whose iterations the study cannot count.
-        workers: A count (-1 for all cores), an `Executor` or a Dask `Client` to share the runs.
-        path: A folder in which each run is stored as it ends. Runs found there are not repeated.
-        verify: Refuse stored runs if a solver's code or a problem's values have changed. Other
-            options, boxes and budgets are refused in any case.
-        progress: Show a bar. By default it appears after 2 s, on a terminal or in a notebook.
-
-    >>> import essaim
-    >>> problems = [essaim.functions.rastrigin.problem(dim) for dim in (2, 5)]
-    >>> essaim.compare({"pso": essaim.pso, "abc": essaim.abc}, problems, seeds=5, max_evals=500)
-    <Study: 2 solvers, 2 problems, 20 runs>
-    """
-    cases = read_cases(problems, read_budget(max_evals, max_iter))
-    return conduct(read_entrants(solvers), cases, seeds, workers, path, verify, progress)
 
 
 def read_budget(max_evals: Evaluations, max_iter: int | None) -> Budget:
@@ -81,15 +39,16 @@ def read_budget(max_evals: Evaluations, max_iter: int | None) -> Budget:
 
 
 def conduct(
-    entrants: list[Entrant],
+    entrants: list[NamedSolver],
     cases: dict[str, Case],
     seeds: int | Iterable[int],
     workers: Workers,
     path: str | PathLike[str] | None,
     verify: bool,
     progress: bool | None,
-) -> Study:
-    """The study of these solvers and problems."""
+    gather: Callable[[Iterable[Run], dict[str, str]], _T],
+) -> _T:
+    """What `gather` makes of the runs of these solvers on these problems, and their settings."""
     worker_count(workers)
     maker = Maker(_by_name(entrants, next(iter(cases.values()))), cases)
     seeds = _read_seeds(seeds, len(entrants) * len(cases))
@@ -106,10 +65,10 @@ def conduct(
         if (solver, problem, seed) not in runs
     ]
 
-    def study() -> Study:
+    def study() -> _T:
         earlier = {} if archive is None else archive.earlier.versions
         settings = definitions.settings(earlier)
-        return Study((runs[key] for key in keys if key in runs), settings)
+        return gather((runs[key] for key in keys if key in runs), settings)
 
     def keep(run: Run) -> None:
         if archive is not None:
@@ -132,7 +91,7 @@ def conduct(
     return study()
 
 
-def _by_name(entrants: list[Entrant], case: Case) -> dict[str, Entrant]:
+def _by_name(entrants: list[NamedSolver], case: Case) -> dict[str, NamedSolver]:
     if not entrants:
         raise ValueError("solvers is empty")
     ((name, count),) = Counter(entrant.name for entrant in entrants).most_common(1)

@@ -4,12 +4,12 @@ from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
 
-from essaim.study import store
-from essaim.study.cases import Case
-from essaim.study.definitions import VARIES, Definitions
-from essaim.study.entrants import Entrant
-from essaim.study.fingerprint import Fingerprint
 from essaim.study.run import Run
+from essaim.study.running.cases import Case
+from essaim.study.running.solvers import NamedSolver
+from essaim.study.storing import journal
+from essaim.study.storing.definitions import VARIES, Definitions
+from essaim.study.storing.fingerprint import Fingerprint
 
 
 class Archive:
@@ -18,12 +18,12 @@ class Archive:
     def __init__(
         self, folder: Path, wanted: Definitions, cases: dict[str, Case], verify: bool
     ) -> None:
-        stored = store.read(folder)
+        stored = journal.read(folder)
         self.runs = stored.runs
         self.earlier = stored.definitions
         self._folder = folder
         self._wanted = wanted
-        self._journal: store.Journal | None = None
+        self._journal: journal.Journal | None = None
         self._solvers_written: set[str] = set()
         self._problems_written: set[str] = set()
         for name, solver in wanted.solvers.items():
@@ -42,9 +42,11 @@ class Archive:
         """Start a journal, before any work, in case the folder cannot be written."""
         wanted = self._wanted
         versions = {name: versions[-1] for name, versions in wanted.versions.items()}
-        self._journal = store.Journal(self._folder, versions, [*wanted.solvers], [*wanted.problems])
+        self._journal = journal.Journal(
+            self._folder, versions, [*wanted.solvers], [*wanted.problems]
+        )
 
-    def add(self, run: Run, entrant: Entrant) -> None:
+    def add(self, run: Run, entrant: NamedSolver) -> None:
         """Store a run, after whatever its journal needs in order to stand alone."""
         assert self._journal is not None
         if run.solver not in self._solvers_written:

@@ -15,10 +15,10 @@ import numpy as np
 
 from essaim._core import Function
 from essaim.solve.solvers import abc, minimize, pso, sa
-from essaim.study.cases import Case, named_items
-from essaim.study.fingerprint import unwrapped
-from essaim.study.recorder import Recorder
 from essaim.study.run import Run
+from essaim.study.running.cases import Case, named_items
+from essaim.study.running.recorder import Recorder
+from essaim.study.storing.fingerprint import unwrapped
 
 Solver = Callable[..., object]
 
@@ -37,7 +37,7 @@ _SHOWN.maxlist = _SHOWN.maxtuple = _SHOWN.maxdict = 20
 
 
 @dataclass
-class Entrant:
+class NamedSolver:
     """One solver of a study. `options` is its place in a sweep."""
 
     name: str
@@ -145,10 +145,10 @@ def _is_set(value: object) -> bool:
     return isinstance(value, np.ndarray) or bool(value)
 
 
-def read_entrants(solvers: Any) -> list[Entrant]:
+def read_solvers(solvers: Any) -> list[NamedSolver]:
     """A mapping from names to solvers, or one or several that go by their own names."""
     return [
-        Entrant(name_of(solver) if name is None else str(name), solver)
+        NamedSolver(name_of(solver) if name is None else str(name), solver)
         for name, solver in named_items(solvers)
     ]
 

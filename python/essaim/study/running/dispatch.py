@@ -7,9 +7,9 @@ from concurrent.futures import BrokenExecutor
 from dataclasses import dataclass
 
 from essaim.pool import Pool, Workers, worker_count
-from essaim.study.cases import Case
-from essaim.study.entrants import Entrant
 from essaim.study.run import Key, Run
+from essaim.study.running.cases import Case
+from essaim.study.running.solvers import NamedSolver
 
 _Pool = Pool[None, list[Key], list[Run]]
 
@@ -23,7 +23,7 @@ _LARGEST_THREADED_RUN = 10**7
 class Maker:
     """All that a worker needs."""
 
-    entrants: dict[str, Entrant]
+    entrants: dict[str, NamedSolver]
     cases: dict[str, Case]
 
     def __call__(self, keys: list[Key]) -> list[Run]:

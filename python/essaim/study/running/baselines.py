@@ -8,8 +8,8 @@ import numpy as np
 
 from essaim.arrays import Floats
 from essaim.solve.bounds import read_bounds
-from essaim.study.entrants import Solver
-from essaim.study.recorder import Recorder
+from essaim.study.running.recorder import Recorder
+from essaim.study.running.solvers import Solver
 
 SCIPY_METHODS = (
     "differential_evolution", "dual_annealing", "direct",

@@ -1,0 +1,1 @@
+"""Judge runs: the `Study`, with its statistics, ranking and tables."""

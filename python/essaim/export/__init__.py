@@ -1,0 +1,1 @@
+"""Write tables for people and programs: text, CSV, Markdown and LaTeX."""

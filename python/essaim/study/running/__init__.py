@@ -1,0 +1,1 @@
+"""Make the runs of a study, on equal terms for all solvers."""
