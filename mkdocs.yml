@@ -9,6 +9,7 @@ nav:
       - getting-started.md
       - options.md
       - expensive.md
+      - compiled.md
       - migrating.md
   - Comparing:
       - comparing.md

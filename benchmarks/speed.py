@@ -35,6 +35,7 @@ from contenders import (
     sezgi_run,
 )
 from essaim import _core, functions
+from scipy.optimize import LinearConstraint
 
 FUNCTIONS = ("rastrigin", "rosenbrock")
 COLUMNS = ["ours", "peer", "ratio", "target", "verdict"]
@@ -120,6 +121,38 @@ def compiled(cli: Namespace) -> None:
     fun = numba.njit(looped_squares)
     ours("pso", fun, [(LOW, HIGH)], 100, variant="classic")()  # compiles essaim's wrapper
     callable_table(cli, "numba sum of squares, already compiled", fun, 5)
+
+
+def constrained(cli: Namespace) -> None:
+    @numba.njit
+    def rastrigin(x: np.ndarray) -> float:
+        total = 0.0
+        for value in x:
+            total += value * value - 10 * np.cos(2 * np.pi * value)
+        return total
+
+    total = numba.njit(lambda x: x.sum() - 1)
+    objectives = {"squares": numba.njit(looped_squares), "Rastrigin": rastrigin}
+    rows = []
+    for (name, objective), variant, dim in product(
+        objectives.items(), ("adaptive", "classic"), cli.dims or [10]
+    ):
+        kinds = {
+            "none": (),
+            "linear": LinearConstraint(np.ones(dim), 1),
+            "numba": {"type": "ineq", "fun": total},
+        }
+        bounds = [(LOW, HIGH)] * dim
+        runs = {
+            kind: ours("pso", objective, bounds, 50_000, variant=variant, constraints=constraints)
+            for kind, constraints in kinds.items()
+        }
+        times = best_times(runs, 1 + cli.rounds)  # The first round compiles.
+        ratio = max(times.values()) / times["none"]
+        cells = [*map(nanoseconds, times.values()), f"{ratio:.1f}x", verdict(ratio <= 3)]
+        rows.append([name, variant, dim, *cells])
+    header = ["objective", "variant", "d", "none", "linear", "numba", "ratio", "at most 3x"]
+    print_table("A numba objective with one constraint", header, rows)
 
 
 def small(cli: Namespace) -> None:
@@ -227,6 +260,7 @@ SECTIONS = {
     "dot": dot,
     "vectorized": vectorized,
     "numba": compiled,
+    "constrained": constrained,
     "small": small,
     "batch": batch,
     "adaptive": adaptive,

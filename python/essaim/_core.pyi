@@ -13,8 +13,6 @@ _Counts = NDArray[np.int64]
 __version__: str
 STATE_VERSION: int
 """Names the layout of `Search.to_bytes`."""
-FAILED_BITS: int
-"""A compiled objective returns the NaN with these bits to have a point retried through Python."""
 
 def simd_level() -> str: ...
 def exp(x: float) -> float: ...
@@ -44,35 +42,73 @@ class Function:
     @property
     def instance(self) -> int: ...
 
+def fail_evaluation(error: BaseException) -> bool:
+    """Have the C function that this thread is calling raise `error`; False if there is none."""
+
+def extend_address() -> int:
+    """That of `double *extend(void *sink, size_t count)`, which makes room for `count` values."""
+
+@final
+class Callee:
+    """One function of a point: an objective or a constraint."""
+
+    @staticmethod
+    def interpreted(
+        fun: Callable[..., object],
+        args: Sequence[object],
+        convert: Callable[..., float | _Floats],
+        *,
+        vectorized: bool,
+        scalar: bool,
+    ) -> Callee:
+        """Call `fun(x, *args)`. An unusual result goes through `convert(it)`.
+
+        If vectorised, x is `(n, d)`, and that call is `convert(it, n, d)`.
+        """
+
+    @staticmethod
+    def builtin(function: Function, dim: int) -> Callee: ...
+    @staticmethod
+    def compiled(address: int, data: int, owners: object, *, scalar: bool) -> Callee:
+        """Call `double f(int n, double *x, void *data)` without the GIL, on a copy of x.
+
+        Unless scalar, f takes a `void *sink` too, and writes its values where `extend` says.
+        """
+
+    @staticmethod
+    def linear(
+        starts: _Counts,
+        columns: _Counts,
+        entries: _Floats,
+        landmarks: Sequence[Sequence[float]],
+        product: Callable[[_Floats], _Floats],
+    ) -> Callee:
+        """Compressed sparse rows. `product` judges a point that the user put on a limit."""
+
+    @property
+    def is_native(self) -> bool: ...
+
 @final
 class Objective:
-    """What `Search.advance` evaluates. It yields no constraint values."""
+    """What turns points into rows `[f, c...]`."""
 
-    @staticmethod
-    def pointwise(
-        fun: Callable[..., object], args: tuple[object, ...], convert: Callable[[object], float]
-    ) -> Objective:
-        """Call `fun(x, *args)`. A result that is not a float goes through `convert`."""
-
-    @staticmethod
-    def vectorized(
-        fun: Callable[..., object],
-        args: tuple[object, ...],
-        convert: Callable[[object, int, int], _Floats],
-    ) -> Objective:
-        """Call `fun(points, *args)`. All but float64 `(n,)` goes through `convert(it, n, d)`."""
-
-    @staticmethod
-    def builtin(function: Function, threads: int) -> Objective: ...
-    @staticmethod
-    def compiled(
-        address: int,
-        data: int,
-        keep_alive: object,
-        retry: Callable[[_Floats], float] | None,
+    def __new__(
+        cls,
+        dim: int,
+        objective: Callee | None,
+        constraints: Sequence[tuple[str, Callee, Sequence[tuple[float, float, bool]]]],
         threads: int,
-    ) -> Objective:
-        """Call `double f(int n, double *x, void *data)` without the GIL, on a copy of x."""
+    ) -> Self:
+        """A constraint has a name, and the limits of each value with whether it is a guard."""
+
+    def evaluate(
+        self, points: _Floats, seconds: float, until_settled: bool
+    ) -> tuple[_Floats, list[str], BaseException | None]:
+        """The rows of the first points, the sense of each c, and what the next point raised."""
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether every function has been called, so that the width of a row is final."""
 
 @final
 class Search:

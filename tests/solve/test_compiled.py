@@ -3,11 +3,13 @@
 import ctypes
 import gc
 import itertools
+import os
 import shutil
 import subprocess
 import sys
 import weakref
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import essaim
 import numba
@@ -16,7 +18,8 @@ import pytest
 from essaim.objectives import numba_functions
 from numba import types
 from scipy import LowLevelCallable
-from solve.support import BOX, SLACK, assert_same, batched_solvers, bumpy, sphere
+from scipy.optimize import LinearConstraint, NonlinearConstraint
+from solve.support import BOX, SLACK, assert_same, batched_solvers, bumpy, run_script, sphere
 
 SMALL = {"seed": 1, "max_evals": 400}
 DOUBLES = ctypes.POINTER(ctypes.c_double)
@@ -30,6 +33,12 @@ double distance(int n, double *x, void *data) {
         total += x[i] < 0 ? -x[i] : x[i];
     }
     return total;
+}
+
+double deep(int n, double *x, void *data) {
+    volatile double work[500000];
+    for (int i = 499999; i >= 0; i--) work[i] = x[0];
+    return work[0];
 }
 """
 
@@ -75,7 +84,7 @@ def test_numba_arguments_are_passed_natively_and_compiled_once():
     centre = np.array([-3.0, 0.5])
     assert solve(centre).x == pytest.approx(centre, abs=1e-4)
     assert numba_functions._wrapper.cache_info().misses == compiled
-    assert numba_functions.numba_objective(fun, (centre, (1, 2.5)), 1) is not None
+    assert python_calls(partial(solve, centre)) < 1500
     alive = weakref.ref(centre)
     del centre
     gc.collect()
@@ -188,3 +197,129 @@ def test_wrong_uses_of_a_c_function_are_refused(library):
             essaim.pso(fun, BOX, args=args)
     with pytest.raises(ValueError, match="vectorized"):
         essaim.pso(fun, BOX, vectorized=True)
+
+
+def _margins(x, least):
+    return np.array([x[0] - least, 3 - x[1]])
+
+
+@pytest.mark.parametrize(
+    "margins",
+    [
+        lambda x, least: x[0] - least,
+        _margins,
+        lambda x, least: (x[0] - least, 3 - x[1]),
+        lambda x, least: [x[0] - least, 3 - x[1]],
+    ],
+    ids=["number", "array", "tuple", "list"],
+)
+def test_numba_constraints_are_called_natively(margins):
+    def solve(fun, margins, **options):
+        constraints = [
+            {"type": "ineq", "fun": margins, "args": (1.5,)},
+            LinearConstraint([[0.3, 0.7]], ub=2),
+        ]
+        return essaim.pso(fun, BOX, constraints=constraints, seed=1, max_evals=5000, **options)
+
+    expected, jitted = solve(bumpy, margins), numba.njit(margins)
+    assert_same(solve(jitted_bumpy, jitted), expected)
+    assert_same(solve(jitted_bumpy, jitted, workers=2), expected)
+    assert_same(solve(bumpy, jitted), expected)
+    assert python_calls(partial(solve, jitted_bumpy, jitted)) < 2500
+
+
+def test_a_numba_constraint_is_checked_as_a_python_one():
+    for margins, error, named in [
+        (lambda x: x[0] > 1, TypeError, "True or False"),
+        (lambda x: x[: 1 + (x[0] > 0)], ValueError, "at another"),
+        (_fussy, ValueError, "too far"),
+    ]:
+        with pytest.raises(error, match=named):
+            essaim.pso(
+                sphere, BOX, constraints={"type": "ineq", "fun": numba.njit(margins)}, seed=1
+            )
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_a_c_constraint(library, workers):
+    fun = PROTOTYPE(("distance", library))
+    expected = essaim.pso(distance, BOX, constraints=NonlinearConstraint(distance, 1, 2), **SMALL)
+    for objective in (fun, distance):
+        ring = NonlinearConstraint(fun, 1, 2)
+        assert_same(
+            essaim.pso(objective, BOX, constraints=ring, workers=workers, **SMALL), expected
+        )
+
+
+def test_a_cfunc_is_called_as_it_was_compiled():
+    namespace = {"CENTRE": 1.0}
+    cfunc = numba.cfunc(C_SIGNATURE)(eval("lambda n, x, data: abs(x[0] - CENTRE)", namespace))
+    namespace["CENTRE"] = 3.0
+    for fun in (cfunc, cfunc.ctypes, LowLevelCallable(cfunc.ctypes)):
+        assert essaim.pso(fun, BOX[:1], **SMALL).x == pytest.approx(1, abs=0.01)
+
+
+@pytest.mark.parametrize("options", [{}, {"workers": 2}, {"constraints": SLACK}], ids=str)
+@pytest.mark.parametrize("error", [ArithmeticError, KeyboardInterrupt])
+def test_an_exception_in_a_ctypes_callback_reaches_the_caller(options, error):
+    @PROTOTYPE
+    def fun(n, x, data):
+        if x[0] > 4:
+            raise error("diverged")
+        return 20 - x[0]
+
+    hook = sys.unraisablehook
+    with pytest.raises(error, match="diverged") as caught:
+        essaim.pso(fun, BOX, x0=[0, 0], seed=1, **options)
+    assert 16 <= caught.value.partial_result.fun <= 20
+    assert sys.unraisablehook is hook
+
+
+def test_a_ctypes_callback_that_returns_no_number_is_an_error():
+    with pytest.raises(TypeError, match="real number"):
+        essaim.pso(PROTOTYPE(lambda n, x, data: None), BOX)
+
+
+def test_an_error_in_a_destructor_does_not_end_the_run(monkeypatch):
+    class Untidy:
+        def __del__(self):
+            raise OSError("untidy")
+
+    seen = []
+    monkeypatch.setattr(sys, "unraisablehook", lambda it: seen.append(it.exc_type))
+    assert essaim.pso(PROTOTYPE(lambda n, x, data: Untidy() and x[0]), BOX, max_evals=5).nfev == 5
+    assert seen == [OSError] * 5
+
+
+def test_the_signature_that_scipy_writes_on_windows(library, monkeypatch):
+    fun = LowLevelCallable(
+        PROTOTYPE(("distance", library)), None, "double (long, double *, void *)"
+    )
+    monkeypatch.setattr(ctypes, "c_long", ctypes.c_int64)
+    with pytest.raises(TypeError, match="signature"):
+        essaim.pso(fun, BOX)
+    monkeypatch.setattr(ctypes, "c_long", ctypes.c_int)
+    assert_same(essaim.pso(fun, BOX, **SMALL), essaim.pso(distance, BOX, **SMALL))
+
+
+def test_threads_have_room_for_large_arrays_on_the_stack(library):
+    assert essaim.pso(PROTOTYPE(("deep", library)), BOX, workers=2, max_evals=100).nfev == 100
+
+
+def test_two_threads_never_enter_numbas_work_queue():
+    source = """
+        import essaim, numba, numpy as np
+
+        @numba.njit(parallel=True)
+        def helper(x):
+            total = 0.0
+            for i in numba.prange(20_000):
+                total += np.sin(x + i)
+            return total
+
+        t = numba.types
+        cfunc = numba.cfunc(t.float64(t.intc, t.CPointer(t.float64), t.voidptr))
+        for fun in (numba.njit(lambda x: helper(x[0])), cfunc(lambda n, x, data: helper(x[0]))):
+            essaim.pso(fun, [(-5, 5)] * 2, workers=2, max_evals=200)
+    """
+    run_script(source, env=os.environ | {"NUMBA_THREADING_LAYER": "workqueue"})

@@ -1,10 +1,14 @@
 """Constraints in SciPy's forms, alone and with integers."""
 
+import tracemalloc
+
 import essaim
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from scipy.optimize import Bounds, LinearConstraint, NonlinearConstraint
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, eye_array
 from solve.support import (
     BOX,
     Recorder,
@@ -55,6 +59,8 @@ def test_an_impossible_constraint_reports_the_least_violation(solve):
         NonlinearConstraint(lambda x: (x[0], 7, x[1]), [1, -np.inf, -2], [1, np.inf, -2]),
         {"type": "ineq", "fun": lambda x, a, b: np.array([x[0] - a, b - x[1]]), "args": (1, -2)},
         [LinearConstraint([1, 0], 1), {"type": "EQ", "fun": lambda x: x[1] + 2, "jac": None}],
+        {"type": "ineq", "fun": lambda x, a, b: [x[0] - a, b - x[1]], "args": np.array([1, -2])},
+        {"type": "ineq", "fun": lambda x: [x[0] - 1, -2 - x[1], 1], "name": "corner"},
     ],
 )
 def test_forms_of_constraints(constraints):
@@ -86,7 +92,8 @@ def test_equality_tol():
         (LinearConstraint([[1, 2, 3]], 0), ValueError, "for 2 variables"),
         ({"type": "le", "fun": sum}, ValueError, '"eq" or "ineq"'),
         ({"type": "eq", "func": sum}, ValueError, "'func'"),
-        ({"type": "eq"}, TypeError, "callable"),
+        ({"type": "eq", "fun": 1}, TypeError, "callable"),
+        ({"type": "ineq", "fun": lambda x: np.zeros(100_001)}, ValueError, "limit is 100000"),
         ({"type": "ineq", "fun": lambda x: None}, TypeError, "None"),
         ({"type": "ineq", "fun": lambda x: x[0] > 1}, TypeError, "True or False"),
         ({"type": "ineq", "fun": lambda x: x > 1}, TypeError, "True or False"),
@@ -165,3 +172,71 @@ def test_a_built_in_function_with_a_matrix_runs_as_it_would_point_by_point():
     options = {"constraints": LinearConstraint(np.arange(16).reshape(2, 8), [1, 3], [1, np.inf])}
     options |= {"bounds": problem.bounds, "population": 8, "max_evals": 600, "seed": 1}
     assert_same(essaim.pso(problem.fun, **options), essaim.pso(lambda x: problem.fun(x), **options))
+
+
+@settings(max_examples=30, deadline=None, derandomize=True)
+@given(st.integers(2, 12), st.integers(1, 5), st.integers(0, 2**32), st.integers(-6, 6))
+def test_an_active_inequality_holds_in_any_order_of_summation(dim, count, seed, magnitude):
+    random = np.random.default_rng(seed)
+    matrix = (
+        random.normal(size=(count, dim)) * (random.random((count, dim)) < 0.7) * 10.0**magnitude
+    )
+    limits = random.random(count) * 10.0**magnitude
+    centre = 3 * np.sign(matrix.sum(axis=0))
+    dense, sparse = (
+        essaim.pso(
+            lambda x: sphere(x - centre),
+            [(-5, 5)] * dim,
+            constraints=LinearConstraint(form, ub=limits),
+            seed=seed,
+            max_evals=150 * dim,
+        )
+        for form in (matrix, csr_array(matrix))
+    )
+    assert_same(dense, sparse)
+    x, terms = dense.x, matrix * dense.x
+    assert dense.success
+    for product in (
+        matrix @ x,
+        csr_array(matrix) @ x,
+        terms.sum(1),
+        terms[:, ::-1].cumsum(1)[:, -1],
+    ):
+        assert (product <= limits).all()
+
+
+@pytest.mark.parametrize(
+    ("weights", "best", "options"),
+    [
+        ([3, 5, 7], [1, 1, 1], {"integrality": True}),
+        ([0.1, 0.2, 0.7], [1, 1, 1], {"integrality": True}),
+        ([1, 1, 1], [0.1, 0.3, 0.6], {"x0": [0.1, 0.3, 0.6]}),
+        ([0.3, 1.1, 0.7], [2.1, 2.1, 2.1], {}),
+    ],
+    ids=["integers", "decimal weights", "start", "bounds"],
+)
+def test_a_point_that_the_user_put_on_a_limit_is_feasible(weights, best, options):
+    matrix, best = np.array([weights], float), np.array(best, float)
+    limit = LinearConstraint(matrix, matrix @ best)
+    result = essaim.pso(
+        lambda x: abs(x - best).sum(), [(0, 2.1)] * 3, constraints=limit, seed=1, **options
+    )
+    assert (result.success, result.fun, result.maxcv) == (True, 0, 0)
+
+
+def test_integers_that_numpy_puts_past_a_limit_are_not_feasible():
+    limit = LinearConstraint([0.1, 0.2], ub=0.3)
+    result = essaim.pso(sum, [(0, 1)] * 2, integrality=True, constraints=limit, maximize=True)
+    assert result.fun == 1
+
+
+def test_a_sparse_matrix_stays_sparse():
+    dim = 5000
+    limits = [LinearConstraint(eye_array(dim) - eye_array(dim, k=1), ub=2), Bounds(0, 1)]
+    tracemalloc.start()
+    try:
+        options = {"variant": "classic", "population": 4, "max_evals": 8}
+        assert essaim.pso(sphere, [(0, 1)] * dim, constraints=limits, **options).success
+        assert tracemalloc.get_traced_memory()[1] < dim * dim
+    finally:
+        tracemalloc.stop()

@@ -10,8 +10,25 @@ import pytest
 from scipy.optimize import rosen
 from solve.support import BOX, SLACK, Recorder, adaptive_solvers, every_solver, sphere
 
+
+class ForeignArray:
+    """As JAX's: an array to NumPy, and a float only if it has no axes."""
+
+    def __init__(self, data):
+        self.data = data
+
+    def __array__(self, dtype=None, copy=None):
+        return np.array(self.data, dtype)
+
+    def __float__(self):
+        raise TypeError("only arrays with no axes can be converted")
+
+    def __repr__(self):
+        return f"ForeignArray({self.data})"
+
+
 pointwise_paths = pytest.mark.parametrize(
-    "path", [{}, {"constraints": SLACK}], ids=["core", "python"]
+    "path", [{}, {"constraints": SLACK}], ids=["alone", "constrained"]
 )
 
 
@@ -91,6 +108,7 @@ def test_offset_and_scale_do_not_matter(solve, fun, tolerance):
         np.array(3),
         np.array([3.0]),
         np.array([[3]], dtype=np.float32),
+        ForeignArray([3.0]),
     ],
     ids=repr,
 )
@@ -120,6 +138,7 @@ def test_masked_and_overflowing_values_do_not_win(value, path):
         (np.complex128(1), "complex"),
         (np.array([1j]), "complex"),
         (np.ones(2), r"shape \(2,\)"),
+        (ForeignArray([1.0, 2.0]), r"shape \(2,\)"),
         (np.ones(0), r"shape \(0,\)"),
     ],
     ids=str,

@@ -1,40 +1,42 @@
 """C functions `double f(int n, double *x, void *data)`, from ctypes, SciPy or numba's `cfunc`."""
 
 import ctypes
-import gc
+import math
 import reprlib
-import sys
-from functools import cache
 from typing import Any
 
 import numpy as np
 
-from essaim._core import Objective
+from essaim._core import Callee, Objective
 from essaim._extra import is_instance
 from essaim.arrays import Floats
+from essaim.objectives.unraisable import exceptions_from_c
 
 _SIGNATURE = "double (int, double *, void *)"
 _DOUBLES = ctypes.POINTER(ctypes.c_double)
-_Prototype = ctypes.CFUNCTYPE(ctypes.c_double, ctypes.c_int, ctypes.c_void_p, ctypes.c_void_p)
-_CtypesFunction: Any = _Prototype.__base__
+_CtypesFunction: Any = ctypes.CFUNCTYPE(None).__base__
 
 
 class CFunction:
     """The address of a function, that of its data, and the objects that keep both valid."""
 
-    def __init__(self, address: int, data: int, owners: object) -> None:
-        self._address = address
-        self._data = data
-        self._owners = owners
-        self._function = _Prototype(address)
+    def __init__(self, address: int, data: int, owners: object, is_from_library: bool) -> None:
+        self._callee = Callee.compiled(address, data, owners, scalar=True)
+        # A bare address may well be that of a `cfunc`.
+        self.is_from_library = is_from_library
 
     def __call__(self, x: Floats) -> float:
-        value: float = self._function(len(x), x.ctypes.data, self._data)
-        return value
+        points = np.array(x, np.float64, ndmin=2)
+        objective = Objective(points.shape[1], self._callee, [], 1)
+        with exceptions_from_c:
+            rows, _, error = objective.evaluate(points, math.inf, False)
+        if error is not None:
+            raise error
+        return rows.item()
 
-    def objective(self, threads: int) -> Objective:
+    def callee(self) -> Callee:
         """The form in which the core calls it."""
-        return Objective.compiled(self._address, self._data, self._owners, None, threads)
+        return self._callee
 
     def __reduce__(self) -> Any:
         raise TypeError(
@@ -43,53 +45,23 @@ class CFunction:
         )
 
 
-class _NumbaCFunction(CFunction):
-    """A `cfunc` turns an exception into 0.0, so its source is compiled again to let them out."""
-
-    def __init__(self, cfunc: Any, data: int, owners: object) -> None:
-        from essaim.objectives.numba_functions import raising_form
-
-        super().__init__(cfunc.address, data, owners)
-        self._raising = raising_form(cfunc)
-
-    def __call__(self, x: Floats) -> float:
-        value: float = self._raising(x, self._data)
-        return value
-
-    def objective(self, threads: int) -> Objective:
-        from essaim.objectives.numba_functions import numba_objective
-
-        objective = numba_objective(self._raising, (self._data,), threads)
-        assert objective is not None, "it compiled as a cfunc"
-        return objective
-
-
 def read_c_function(fun: Any, args: tuple[object, ...]) -> CFunction | None:
     """`fun` as a C function, with `args` as its data; None if it is for Python to call."""
     if is_instance(fun, "scipy", "LowLevelCallable"):
         return _read_low_level_callable(fun, args)
-    if is_instance(fun, "numba.core.ccallback", "CFunc"):
-        _check_prototype(fun.ctypes)
-        return _NumbaCFunction(fun, _data_address(args), (fun, args))
-    if isinstance(fun, _CtypesFunction):
-        if fun.argtypes and _is_ndpointer(fun.argtypes[0]):
-            return None
-        _check_prototype(fun)
-        return _at_address(_pointee(fun), _data_address(args), (fun, args))
-    return None
+    # A `cfunc` offers itself as a ctypes function. The type is asked, as a proxy has any attribute.
+    pointer = fun.ctypes if hasattr(type(fun), "native_name") else fun
+    if not isinstance(pointer, _CtypesFunction):
+        return None
+    if pointer.argtypes and _is_ndpointer(pointer.argtypes[0]):
+        return None
+    _check_prototype(pointer)
+    return CFunction(_pointee(pointer), _data_address(args), (fun, args), _has_symbol(pointer))
 
 
-def _at_address(address: int, data: int, owners: object) -> CFunction:
-    cfunc = _cfunc_at(address)
-    return _NumbaCFunction(cfunc, data, owners) if cfunc else CFunction(address, data, owners)
-
-
-@cache
-def _cfunc_at(address: int) -> Any:
-    """The `cfunc` behind a pointer such as `cfunc.ctypes`, which has no link back to it."""
-    kind = getattr(sys.modules.get("numba.core.ccallback"), "CFunc", None)
-    holders = gc.get_referrers(kind) if kind else ()
-    return next((it for it in holders if type(it) is kind and it.address == address), None)
+def _has_symbol(pointer: object) -> bool:
+    """ctypes names a function that it has looked up in a library."""
+    return hasattr(pointer, "__name__") or not isinstance(pointer, _CtypesFunction)
 
 
 def _is_ndpointer(kind: type) -> bool:
@@ -107,24 +79,27 @@ def _check_prototype(fun: Any) -> None:
     ):
         found = ", ".join(kind.__name__ for kind in kinds)
         raise TypeError(
-            f"a C objective must have the signature {_SIGNATURE}: restype c_double and argtypes "
+            f"a C function must have the signature {_SIGNATURE}: restype c_double and argtypes "
             f"(c_int, POINTER(c_double), c_void_p), not {getattr(fun.restype, '__name__', None)} "
             f"and ({found})"
         )
 
 
 def _read_low_level_callable(fun: Any, args: tuple[object, ...]) -> CFunction:
-    if fun.signature != _SIGNATURE:
-        raise TypeError(f"a C objective must have the signature {_SIGNATURE}, not {fun.signature}")
+    # On Windows c_int is another name of c_long, and SciPy writes the latter.
+    has_short_long = ctypes.sizeof(ctypes.c_long) == ctypes.sizeof(ctypes.c_int)
+    if (fun.signature.replace("long", "int") if has_short_long else fun.signature) != _SIGNATURE:
+        raise TypeError(f"a C function must have the signature {_SIGNATURE}, not {fun.signature}")
     if args and fun.user_data is not None:
         raise TypeError("the LowLevelCallable has user_data already: leave out args")
     # SciPy keeps the function in a capsule named by its signature, with the data as its context.
     capsule = tuple.__getitem__(fun, 0)
     pointer_of = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
     context_of = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object)
-    address = pointer_of(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, _SIGNATURE.encode())
+    name = fun.signature.encode()
+    address = pointer_of(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, name)
     data = context_of(("PyCapsule_GetContext", ctypes.pythonapi))(capsule)
-    return _at_address(address, data or _data_address(args), (fun, args))
+    return CFunction(address, data or _data_address(args), (fun, args), _has_symbol(fun.function))
 
 
 def _data_address(args: tuple[Any, ...]) -> int:
@@ -138,7 +113,7 @@ def _data_address(args: tuple[Any, ...]) -> int:
         case (ctypes.Array() | ctypes.Structure() | ctypes._SimpleCData() as value,):
             return ctypes.addressof(value)
     raise TypeError(
-        "a C objective takes one of args, for its void *data: a C-contiguous array, or a ctypes "
+        "a C function takes one of args, for its void *data: a C-contiguous array, or a ctypes "
         f"pointer, array, structure or number; got {reprlib.repr(args)}"
     )
 

@@ -1,32 +1,52 @@
-"""Read SciPy's constraints, and restate them as the core takes them: `c <= 0` or `c == 0`.
+"""Read SciPy's constraints.
 
 SciPy's objects are recognised by their attributes, so SciPy is never imported.
 """
 
 import reprlib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from essaim._core import Callee
 from essaim.arrays import Floats
+from essaim.objectives.c_functions import read_c_function
 
 
 @dataclass(frozen=True, eq=False)
 class Constraint:
-    """`lower <= g(x) <= upper`, where g is `fun(x, *args)` or `matrix @ x`."""
+    """`lower <= g(x) <= upper`, where g is `fun(x, *args)` or `matrix @ x`.
+
+    The matrix is an array or SciPy's compressed sparse rows. `fun` is `np.asarray` for a `Bounds`.
+    """
 
     name: str
     lower: Floats
     upper: Floats
     fun: Callable[..., object] | None = None
     args: tuple[object, ...] = ()
-    matrix: Floats | None = None
+    matrix: Any = None
 
     @property
     def has_equality(self) -> bool:
         return bool((self.lower == self.upper).any())
+
+    @property
+    def calls_function(self) -> bool:
+        return self.matrix is None and self.fun is not np.asarray
+
+    def dense_matrix(self) -> Floats:
+        """Empty if there is none."""
+        if self.matrix is None:
+            return np.empty(0)
+        return np.asarray(self.matrix.toarray() if hasattr(self.matrix, "tocsr") else self.matrix)
+
+    def limits(self) -> list[tuple[float, float, bool]]:
+        """The lower and upper limit of each value, and whether it is a guard."""
+        guards = [False] * len(self.lower)
+        return list(zip(self.lower.tolist(), self.upper.tolist(), guards, strict=True))
 
 
 def read_constraints(given: Any, dim: int) -> tuple[Constraint, ...]:
@@ -51,36 +71,40 @@ def _read(item: Any, name: str, dim: int) -> Constraint:
         )
     lower, upper = _read_limits(item.lb, item.ub, name)
     if hasattr(item, "fun"):
-        return Constraint(name, lower, upper, _checked_function(item.fun, name))
+        return Constraint(name, lower, upper, *_read_function(item.fun, (), name))
     if not hasattr(item, "A"):  # A Bounds, which differential_evolution takes as a constraint.
         return Constraint(name, lower, upper, np.asarray)
-    dense = item.A.toarray() if hasattr(item.A, "toarray") else item.A
-    matrix = np.array(dense, dtype=np.float64, ndmin=2)
+    if hasattr(item.A, "tocsr"):
+        matrix = item.A.reshape(-1, item.A.shape[-1]).tocsr().astype(np.float64)
+    else:
+        matrix = np.array(item.A, dtype=np.float64, ndmin=2)
     if matrix.ndim != 2 or matrix.shape[1] != dim:
         raise ValueError(f"{name} has a matrix of shape {matrix.shape}, for {dim} variables")
-    if not np.isfinite(matrix).all():
+    if not np.isfinite(matrix if isinstance(matrix, np.ndarray) else matrix.data).all():
         raise ValueError(f"{name} has a matrix that is not finite")
     return Constraint(name, lower, upper, matrix=matrix)
 
 
 def _read_dict(item: Mapping[str, Any], name: str) -> Constraint:
-    if unknown := [key for key in item if key not in ("type", "fun", "args", "jac")]:
-        raise ValueError(f'{name} has the key {unknown[0]!r}; it takes "type", "fun" and "args"')
     kind = str(item.get("type")).lower()
     if kind not in ("eq", "ineq"):
         raise ValueError(f'the "type" of {name} must be "eq" or "ineq", not {item.get("type")!r}')
     lower, upper = _read_limits(0, 0 if kind == "eq" else np.inf, name)
-    fun = _checked_function(item.get("fun"), name)
+    if "fun" not in item:
+        raise ValueError(f'{name} has the keys {list(item)}, but needs a callable as "fun"')
+    # SciPy ignores other keys, and unpacks any sequence.
     args = item.get("args", ())
-    return Constraint(
-        name, lower, upper, fun, (*args,) if isinstance(args, list | tuple) else (args,)
-    )
+    is_sequence = isinstance(args, list | tuple) or (isinstance(args, np.ndarray) and args.ndim > 0)
+    fun, args = _read_function(item["fun"], (*args,) if is_sequence else (args,), name)
+    return Constraint(name, lower, upper, fun, args)
 
 
-def _checked_function(fun: object, name: str) -> Callable[..., object]:
+def _read_function(fun: Any, args: tuple[object, ...], name: str) -> tuple[Any, tuple[object, ...]]:
+    if (c_function := read_c_function(fun, args)) is not None:
+        return c_function, ()
     if not callable(fun):
         raise TypeError(f'the "fun" of {name} must be callable, not {reprlib.repr(fun)}')
-    return fun
+    return fun, args
 
 
 def _read_limits(lb: Any, ub: Any, name: str) -> tuple[Floats, Floats]:
@@ -93,34 +117,21 @@ def _read_limits(lb: Any, ub: Any, name: str) -> tuple[Floats, Floats]:
     return lower, upper
 
 
-class Standardiser:
-    """Maps rows `[f, g...]` to rows `[f, c...]`: one c for each equality or finite limit.
+def linear_callee(matrix: Any, landmarks: list[list[float]]) -> Callee:
+    """A dense or sparse matrix as the core multiplies by it."""
+    if isinstance(matrix, np.ndarray):
+        rows, columns = matrix.nonzero()
+        starts, entries = rows.searchsorted(np.arange(len(matrix) + 1)), matrix[rows, columns]
+    else:
+        sparse = matrix.copy()
+        sparse.sum_duplicates()
+        sparse.eliminate_zeros()
+        starts, columns, entries = sparse.indptr, sparse.indices, sparse.data
+    starts, columns = (np.array(indices, np.int64) for indices in (starts, columns))
+    return Callee.linear(starts, columns, entries, landmarks, matrix.__matmul__)
 
-    `widths` holds the number of values of each constraint.
-    """
 
-    def __init__(self, constraints: Sequence[Constraint], widths: Sequence[int]) -> None:
-        terms = [(0, 0.0, 1.0, False)]  # The column, limit, sign and kind of each; f is the first.
-        column = 0
-        for constraint, width in zip(constraints, widths, strict=True):
-            if len(constraint.lower) not in (1, width):
-                raise ValueError(
-                    f"{constraint.name} has {width} values but {len(constraint.lower)} limits"
-                )
-            limits = np.broadcast_to([constraint.lower, constraint.upper], (2, width))
-            for low, high in limits.T.tolist():
-                column += 1
-                if -np.inf < low < high:
-                    terms.append((column, low, -1.0, False))
-                if high < np.inf:
-                    terms.append((column, high, 1.0, low == high))
-        self._columns, self._limits, self._signs, kinds = map(np.array, zip(*terms, strict=True))
-        self.equalities: list[bool] = kinds[1:].tolist()
-        # As rows, because broadcasting takes most of the time of a batch of one point.
-        self._limits, self._signs = self._limits[np.newaxis], self._signs[np.newaxis]
-
-    def __call__(self, rows: Floats) -> Floats:
-        standard: Floats = rows.take(self._columns, axis=1)
-        standard -= self._limits
-        standard *= self._signs
-        return standard
+def identity_callee(landmarks: list[list[float]]) -> Callee:
+    """The point itself."""
+    indices = np.arange(len(landmarks[0]) + 1, dtype=np.int64)
+    return Callee.linear(indices, indices[:-1], np.ones(len(indices) - 1), landmarks, np.asarray)

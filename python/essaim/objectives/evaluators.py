@@ -1,19 +1,15 @@
-"""An evaluator feeds a search with values for a slice of time. These work in this process."""
+"""An evaluator feeds a search with values for a slice of time."""
 
-from time import perf_counter
-
-import numpy as np
-
-from essaim._core import Objective, Search
+from essaim._core import Search
 from essaim.arrays import Counts, Floats
-from essaim.objectives.measures import Measure
+from essaim.objectives.functions import Evaluated, ProblemFunctions
 
 
 class Evaluator:
     """What the loop of a run needs from every way of calling an objective."""
 
-    def __init__(self, measure: Measure) -> None:
-        self._measure = measure
+    def __init__(self, functions: ProblemFunctions) -> None:
+        self._functions = functions
 
     def advance(self, search: Search, seconds: float, one_iteration: bool) -> None:
         """Search until done, for about `seconds`, or to the end of one iteration."""
@@ -21,7 +17,7 @@ class Evaluator:
 
     def probe(self, points: Floats) -> Floats:
         """Rows `[f, c...]` for points that are no part of the search."""
-        return self._measure(points)
+        return self._functions.evaluate(points).whole()
 
     def salvage(self, search: Search) -> None:
         """After an exception, tell the search any values that have arrived but were not told."""
@@ -30,63 +26,36 @@ class Evaluator:
         """Abandon evaluations in progress, and release what was started for them."""
 
 
-def declare(search: Search, equalities: list[bool]) -> None:
-    """Tell the search of its constraints, once the first point has shown how many there are."""
-    declared = search.equalities
-    if not declared and equalities:
-        search.constrain(equalities)
-    elif declared != equalities:
-        raise ValueError("the constraints returned more values at one point than at another")
+def tell(search: Search, places: Counts, evaluated: Evaluated) -> None:
+    """Tell the rows that were evaluated at the first of `places`, then raise any error.
+
+    The first rows also show the search how many constraints there are.
+    """
+    rows, senses, error = evaluated
+    if len(rows):
+        declared, equalities = search.equalities, [sense == "equality" for sense in senses]
+        if not declared and equalities:
+            search.constrain(equalities)
+        elif declared != equalities:
+            raise ValueError("the constraints returned more values at one point than at another")
+        search.tell(places[: len(rows)], rows)
+    if error is not None:
+        raise error
 
 
-class CoreEvaluator(Evaluator):
-    """The fast path: the core calls the objective itself."""
+class LocalEvaluator(Evaluator):
+    """The core calls the functions, in this process."""
 
-    def __init__(self, objective: Objective, measure: Measure) -> None:
-        super().__init__(measure)
-        self._objective = objective
+    def __init__(self, functions: ProblemFunctions) -> None:
+        super().__init__(functions)
+        # The width of a row, and the layout that a vectorised function takes, show in a first call.
+        self._is_ready = not (functions.constraints or functions.vectorized)
 
     def advance(self, search: Search, seconds: float, one_iteration: bool) -> None:
-        search.advance(self._objective, seconds, one_iteration)
-
-
-class VectorisedEvaluator(CoreEvaluator):
-    """The core calls the objective, once a first batch has shown that it takes rows for points."""
-
-    _started = False
-
-    def advance(self, search: Search, seconds: float, one_iteration: bool) -> None:
-        if self._started:
-            super().advance(search, seconds, one_iteration)
+        if self._is_ready:
+            self._functions.advance(search, seconds, one_iteration)
         else:
-            SerialEvaluator(self._measure).advance(search, 0, one_iteration)
-            self._started = True
-
-
-class SerialEvaluator(Evaluator):
-    """Python calls the objective and the constraints."""
-
-    def __init__(self, measure: Measure) -> None:
-        super().__init__(measure)
-        # What is left of the batch in hand.
-        self._places: Counts = np.empty(0, np.int64)
-        self._points: Floats = np.empty((0, 0))
-
-    def advance(self, search: Search, seconds: float, one_iteration: bool) -> None:
-        def tell(rows: Floats) -> None:
-            if search.done:
-                return
-            count = len(rows)
-            declare(search, self._measure.equalities)
-            search.tell(self._places[:count], rows)
-            self._places, self._points = self._places[count:], self._points[count:]
-
-        deadline = perf_counter() + seconds
-        nit = search.nit
-        while not search.done:
-            if not len(self._places):
-                self._places, self._points = search.ask()
-            self._measure.evaluate(self._points, deadline, tell)
-            if perf_counter() > deadline or (one_iteration and search.nit != nit):
-                search.check_time()
-                return
+            places, points = search.ask()
+            tell(search, places, self._functions.evaluate(points, seconds, until_settled=True))
+            search.check_time()
+            self._is_ready = self._functions.is_settled

@@ -1,13 +1,12 @@
-"""Wrap a numba function as `double f(int n, double *x, void *data)`, for the core to call.
+"""Wrap a numba function as a C function of `(int n, double *x, void *data)`, for the core to call.
 
-The extra arguments are stored in native form behind `data`, so one wrapper serves all their
-values. An exception cannot cross into the core: the wrapper returns a marked NaN instead, and
-the point is called again through Python, which raises the real one.
+The extra arguments are stored in native form behind `data`, so one wrapper serves all their values.
 """
 
 # numba is partly annotated, and its intrinsics are called without their first argument.
-# mypy: disable-error-code="no-untyped-call, call-arg, attr-defined"
+# mypy: disable-error-code="no-untyped-call, call-arg, attr-defined, untyped-decorator"
 
+import ctypes
 from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
@@ -15,55 +14,41 @@ from typing import Any
 import numba
 import numpy as np
 from numba import types
-from numba.core.errors import NumbaError
-from numba.core.imputils import impl_ret_borrowed
-from numba.core.registry import cpu_target
-from numba.extending import intrinsic
+from numba.extending import intrinsic, overload
 
-from essaim._core import FAILED_BITS, Objective
-from essaim.objectives.values import to_float
+from essaim._core import Callee, extend_address
 
-_POINT = types.float64[::1]
-_C_SIGNATURE = types.float64(types.intc, types.CPointer(types.float64), types.uintp)
-_FAILED = np.uint64(FAILED_BITS).view(np.float64)
+_ARGUMENTS = (types.intc, types.CPointer(types.float64), types.uintp)
 _WRAPPERS_KEPT = 256
+_extend = ctypes.CFUNCTYPE(ctypes.POINTER(ctypes.c_double), ctypes.c_size_t, ctypes.c_size_t)(
+    extend_address()
+)
 
 
-def numba_objective(fun: Any, args: tuple[object, ...], threads: int) -> Objective | None:
-    """`fun(x, *args)` for the core to call without the GIL; None if only Python can call it."""
-    if fun.targetoptions.get("forceobj") or (threads > 1 and fun.targetoptions.get("parallel")):
-        return None  # numba's default thread pool aborts when two threads enter it.
+def numba_callee(fun: Any, args: tuple[object, ...], scalar: bool) -> tuple[Callee, Any] | None:
+    """`fun(x, *args)` for the core to call, and its wrapper; None if only Python can call it."""
     try:
         kinds = types.Tuple([numba.typeof(arg) for arg in args])
-        template, _, with_defaults, _ = fun.get_call_template((_POINT, *kinds), {})
-        chosen = cpu_target.typing_context.resolve_overload(fun, template.cases, with_defaults, {})
-        if chosen is None or not _is_native(kinds, chosen.return_type):
-            return None
-        wrapper = _wrapper(fun, kinds, fun.overloads[chosen.args].library)
-    except (NumbaError, TypeError, ValueError):
-        return None  # If it is the user's error, the call through Python will raise it.
+    except (TypeError, ValueError, numba.NumbaError):
+        return None
+    if fun.targetoptions.get("forceobj") or _is_reflected(kinds):
+        return None
+    wrapper = _wrapper(fun, kinds, scalar).current()
+    if wrapper is None:
+        return None
     held = _HeldArguments(args, kinds)
-    return Objective.compiled(
-        wrapper.address, held.address, (wrapper, held), lambda x: to_float(fun(x, *args)), threads
-    )
+    return Callee.compiled(wrapper.address, held.address, (wrapper, held), scalar=scalar), wrapper
 
 
-@lru_cache(_WRAPPERS_KEPT)
-def raising_form(cfunc: Any) -> Any:
-    """A `cfunc` as a numba function of a point and the address of its data."""
-    signature = cfunc._sig
-    inner = numba.njit(signature, **cfunc._compiler.targetoptions)(cfunc._pyfunc)
-    _, point_kind, data_kind = signature.args
-
-    def call(x: Any, data: int) -> Any:
-        return inner(len(x), _pointer(x.ctypes.data, point_kind), _pointer(data, data_kind))
-
-    return numba.njit(call, nogil=True)
-
-
-def _is_native(kinds: Any, returned: Any) -> bool:
-    real = isinstance(returned, types.Float | types.Integer | types.Boolean)
-    return real and not _is_reflected(kinds)
+def is_thread_safe(wrapper: Any) -> bool:
+    """numba's fallback thread pool aborts when two threads enter it. None is unseen code."""
+    try:
+        layer = numba.threading_layer()
+    except ValueError:  # Nothing parallel has been compiled.
+        return True
+    if layer != "workqueue":
+        return True
+    return wrapper is not None and "numba_parallel_for" not in wrapper.inspect_llvm()
 
 
 def _is_reflected(kind: Any) -> bool:
@@ -73,49 +58,122 @@ def _is_reflected(kind: Any) -> bool:
     return bool(kind.reflected)
 
 
-@lru_cache(_WRAPPERS_KEPT)
-def _wrapper(fun: Any, kinds: Any, library: object) -> Any:
-    """`library` is only part of the key: `fun.recompile()` replaces it."""
+class _Wrapper:
+    """The `cfunc` that calls a function, compiled anew after its `recompile()`."""
 
-    def call(n: int, x: Any, data: int) -> float:
-        arguments = (numba.carray(x, n),) + _load(data, kinds)  # noqa: RUF005 (numba's limits)
+    def __init__(self, fun: Any, kinds: Any, scalar: bool) -> None:
+        self._fun, self._kinds, self._scalar = fun, kinds, scalar
+        self._cfunc: Any = None
+        self._compile()
+
+    def current(self) -> Any:
+        if any(self._fun.overloads.get(key) is not code for key, code in self._linked.items()):
+            self._compile()
+        return self._cfunc
+
+    def _compile(self) -> None:
+        fun, kinds = self._fun, self._kinds
+
+        # numba cannot unpack a tuple beside another argument, so they are joined first.
+        def give_value(n: int, x: Any, data: int) -> float:
+            return _number(fun(*((numba.carray(x, n),) + _load(data, kinds))))  # noqa: RUF005
+
+        def give_values(n: int, x: Any, data: int, sink: int) -> None:
+            _emit(fun(*((numba.carray(x, n),) + _load(data, kinds))), sink)  # noqa: RUF005
+
         try:
-            return float(fun(*arguments))
+            if self._scalar:
+                self._cfunc = numba.cfunc(types.float64(*_ARGUMENTS))(give_value)
+            else:
+                self._cfunc = numba.cfunc(types.void(*_ARGUMENTS, types.uintp))(give_values)
         except Exception:
-            return _FAILED
+            self._cfunc = None  # If it is the user's error, the call through Python will raise it.
+        self._linked = dict(fun.overloads)
 
-    return numba.cfunc(_C_SIGNATURE)(call)
+
+_wrapper = lru_cache(_WRAPPERS_KEPT)(_Wrapper)
+
+
+def _number(value: Any) -> float:
+    """A real number as a float. Only compiled code calls it, and only these types compile."""
+    raise NotImplementedError
+
+
+@overload(_number)
+def _compile_number(value: Any) -> Any:
+    def as_float(value: Any) -> Any:
+        return float(value)
+
+    return as_float if isinstance(value, types.Float | types.Integer | types.Boolean) else None
+
+
+def _emit(values: Any, sink: int) -> None:
+    """Hand the core a number, or an array, tuple or list of them. Only compiled code calls it."""
+    raise NotImplementedError
+
+
+@overload(_emit)
+def _compile_emit(values: Any, sink: Any) -> Any:
+    def emit_number(values: Any, sink: Any) -> Any:
+        _extend(sink, 1)[0] = values
+
+    def emit_array(values: Any, sink: Any) -> Any:
+        room = _extend(sink, values.size)
+        for index, value in enumerate(values.flat):
+            room[index] = value
+
+    def emit_sequence(values: Any, sink: Any) -> Any:
+        room = _extend(sink, len(values))
+        for index, value in enumerate(values):
+            room[index] = value
+
+    if not isinstance(getattr(values, "dtype", values), types.Float | types.Integer):
+        return None
+    if isinstance(values, types.Array):
+        return emit_array
+    if isinstance(values, types.UniTuple | types.List | types.ListType):
+        return emit_sequence
+    return emit_number if isinstance(values, types.Number) else None
 
 
 class _HeldArguments:
     """A tuple in numba's native form, at `address`, for as long as this object lives."""
 
     def __init__(self, args: tuple[object, ...], kinds: Any) -> None:
-        context = cpu_target.target_context
-        size = context.get_abi_sizeof(context.get_value_type(kinds))
-        self._memory = np.zeros(size // 16 + 1, np.complex128)
-        self.address: int = self._memory.ctypes.data
+        self.address = 0
         self._args = args
-        self._holder: Callable[..., None] | None = None
+        self._holder: Callable[..., int] | None = None
         if args:
             holder = _holder(kinds)
-            holder(self.address, args, True)
+            self._memory = np.zeros(holder(0, args, 0) // 16 + 1, np.complex128)
+            self.address = self._memory.ctypes.data
+            holder(self.address, args, 1)
             self._holder = holder
 
     def __del__(self) -> None:
         if self._holder is not None:
-            self._holder(self.address, self._args, False)
+            self._holder(self.address, self._args, -1)
 
 
 @lru_cache(_WRAPPERS_KEPT)
 def _holder(kinds: Any) -> Any:
-    def hold(address: int, args: Any, holding: bool) -> None:
-        if holding:
+    def hold(address: int, args: Any, change: int) -> Any:
+        """Store the arguments (1), release them (-1) or neither (0), and return their size."""
+        if change > 0:
             _store(address, args)
-        else:
+        elif change < 0:
             _release(address, kinds)
+        return _size_of(args)
 
-    return numba.njit(types.void(types.uintp, kinds, types.boolean))(hold)
+    return numba.njit(types.intp(types.uintp, kinds, types.intp))(hold)
+
+
+@intrinsic
+def _size_of(typing: Any, value: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, operands: Any) -> Any:
+        return context.get_constant(types.intp, context.get_abi_sizeof(operands[0].type))
+
+    return types.intp(value), generate
 
 
 def _slot(context: Any, builder: Any, address: Any, kind: Any) -> Any:
@@ -136,8 +194,11 @@ def _load(typing: Any, address: Any, reference: Any) -> Any:
     kind = reference.instance_type
 
     def generate(context: Any, builder: Any, signature: Any, operands: Any) -> Any:
+        if not len(kind):  # Nothing is stored for no arguments.
+            return context.make_tuple(builder, kind, [])
         value = builder.load(_slot(context, builder, operands[0], kind))
-        return impl_ret_borrowed(context, builder, kind, value)
+        context.nrt.incref(builder, kind, value)
+        return value
 
     return kind(types.uintp, reference), generate
 
@@ -150,13 +211,3 @@ def _release(typing: Any, address: Any, reference: Any) -> Any:
         context.nrt.decref(builder, kind, builder.load(_slot(context, builder, operands[0], kind)))
 
     return types.void(types.uintp, reference), generate
-
-
-@intrinsic
-def _pointer(typing: Any, address: Any, reference: Any) -> Any:
-    kind = reference.instance_type
-
-    def generate(context: Any, builder: Any, signature: Any, operands: Any) -> Any:
-        return builder.inttoptr(operands[0], context.get_value_type(kind))
-
-    return kind(types.uintp, reference), generate

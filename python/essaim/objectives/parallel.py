@@ -4,32 +4,34 @@ The search puts values in their places, so the order of arrival never changes th
 """
 
 import math
+from contextlib import suppress
 from functools import partial
 from time import perf_counter
 
 from essaim._core import Search
 from essaim.arrays import Counts, Floats
-from essaim.objectives.evaluators import Evaluator, declare
-from essaim.objectives.measures import BatchMeasure, Measure
+from essaim.objectives.evaluators import Evaluator, tell
+from essaim.objectives.functions import Evaluated, ProblemFunctions
 from essaim.pool import Pool, Workers
 
 # Long beside the cost of sending a task, yet short enough that little is lost with one.
 _TASK_SECONDS = 0.05
 
-_Reply = tuple[Floats, list[bool], float]
+_Reply = tuple[Evaluated, float]
 
 
-def _evaluate(measure: Measure, points: Floats) -> _Reply:
+def _evaluate(functions: ProblemFunctions, points: Floats) -> _Reply:
     start = perf_counter()
-    rows = measure(points)
-    return rows, measure.equalities, (perf_counter() - start) / len(points)
+    evaluated = functions.evaluate(points)
+    evaluated.whole()
+    return evaluated, (perf_counter() - start) / len(points)
 
 
 class ParallelEvaluator(Evaluator):
-    def __init__(self, measure: Measure, workers: Workers, threads: bool) -> None:
-        super().__init__(measure)
+    def __init__(self, functions: ProblemFunctions, workers: Workers, threads: bool) -> None:
+        super().__init__(functions)
         self._pool: Pool[Counts | None, Floats, _Reply] = Pool(
-            workers, partial(_evaluate, measure), threads=threads
+            workers, partial(_evaluate, functions), threads=threads
         )
         self._seconds_a_point: float | None = None
 
@@ -49,12 +51,13 @@ class ParallelEvaluator(Evaluator):
             search.check_time()
 
     def probe(self, points: Floats) -> Floats:
-        ((_, (rows, _, _)),) = self._pool.results([(None, points)])
-        return rows
+        ((_, (evaluated, _)),) = self._pool.results([(None, points)])
+        return evaluated.rows
 
     def salvage(self, search: Search) -> None:
         for places, reply in self._pool.take_finished():
-            if not search.done and reply[1] == (search.equalities or reply[1]):
+            # Rows of another width are refused, and the first error is the one to report.
+            with suppress(ValueError):
                 self._tell(search, places, reply)
 
     def close(self) -> None:
@@ -62,7 +65,7 @@ class ParallelEvaluator(Evaluator):
 
     def _share(self, places: Counts, points: Floats) -> None:
         n, size = len(places), self._pool.size
-        if isinstance(self._measure, BatchMeasure):
+        if self._functions.vectorized:
             tasks = size
         elif self._seconds_a_point is None:
             tasks = 64 * size
@@ -76,8 +79,7 @@ class ParallelEvaluator(Evaluator):
 
     def _tell(self, search: Search, places: Counts | None, reply: _Reply) -> None:
         assert places is not None, "a probe is waited for by the one who sent it"
-        rows, equalities, seconds = reply
+        evaluated, seconds = reply
         # An estimate that rises at once and falls slowly, for objectives whose cost varies.
         self._seconds_a_point = max(seconds, 0.9 * (self._seconds_a_point or 0))
-        declare(search, equalities)
-        search.tell(places, rows)
+        tell(search, places, evaluated)

@@ -18,7 +18,6 @@ _REAL_KINDS = "biuf"
 _CONSTRAINT_KINDS = "iuf"
 _MARGINS = "real numbers, such as x[0] - 1, and not True or False"
 _NUMPY_VALUES = (np.ndarray, np.generic)
-_FLOAT64 = np.dtype(np.float64)
 
 
 def to_float(value: Any, source: str = "the objective must return") -> float:
@@ -34,6 +33,8 @@ def to_float(value: Any, source: str = "the objective must return") -> float:
             return math.inf if value > 0 else -math.inf
         except (TypeError, ValueError):
             pass
+    if not isinstance(value, _NUMPY_VALUES) and hasattr(value, "__array__"):
+        return to_float(np.asarray(value), source)  # Such as JAX's, which has no float if 1-D.
     raise TypeError(f"{source} one real number, not {_describe(value)}")
 
 
@@ -57,14 +58,12 @@ def to_columns(values: object, n: int, d: int, source: str) -> Floats:
     return floats.reshape(n, -1)
 
 
-def to_components(value: Any, source: str) -> list[float]:
+def to_components(value: object, source: str) -> Floats:
     """What a constraint function returned for one point."""
-    is_plain = type(value) is np.ndarray and value.dtype is _FLOAT64
-    floats = value if is_plain else _real_array(value, _CONSTRAINT_KINDS)
+    floats = _real_array(value, _CONSTRAINT_KINDS)
     if floats is None:
         raise TypeError(f"{source} must return {_MARGINS}; got {_describe(value)}")
-    components: list[float] = floats.ravel().tolist()
-    return components
+    return floats.ravel()
 
 
 def to_told_values(values: Any, n: int) -> Floats:

@@ -166,7 +166,7 @@ def _identity(plan: Plan) -> dict[str, Any]:
         elif name not in STOPPING_RULES and value != _DEFAULTS.get(name):
             settings[name] = value
     if plan.constraints:
-        parts = [(c.lower, c.upper, () if c.matrix is None else c.matrix) for c in plan.constraints]
+        parts = [(c.lower, c.upper, c.dense_matrix()) for c in plan.constraints]
         settings["constraints"] = _digest(*(array for part in parts for array in part))
     as_stored: dict[str, Any] = json.loads(json.dumps(settings))
     return as_stored

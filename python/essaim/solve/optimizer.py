@@ -7,8 +7,8 @@ import numpy as np
 
 from essaim._core import STATE_VERSION, Search, __version__
 from essaim.arrays import Counts, Floats
-from essaim.objectives.evaluators import declare
-from essaim.objectives.measures import PointMeasure
+from essaim.objectives.evaluators import tell
+from essaim.objectives.functions import ProblemFunctions
 from essaim.objectives.values import to_told_values
 from essaim.solve.options import CALL_OPTIONS, DEFAULT_METHOD, Method, OptimizerOptions
 from essaim.solve.plan import Plan
@@ -43,7 +43,9 @@ class Optimizer:
         self._search = plan.start()
         self._seed = plan.seed
         self._constraints = (
-            PointMeasure(_untold, (), plan.constraints) if plan.constraints else None
+            ProblemFunctions(None, (), plan.constraints, plan.variables)
+            if plan.constraints
+            else None
         )
         self._asked: tuple[Counts, Floats] | None = None
 
@@ -72,12 +74,11 @@ class Optimizer:
         places, points = self._asked
         told = to_told_values(values, len(places))
         if self._constraints is None:
-            rows = told[:, np.newaxis]
+            self._search.tell(places, told[:, np.newaxis])
         else:
-            rows = self._constraints(points)
-            rows[:, 0] = told
-            declare(self._search, self._constraints.equalities)
-        self._search.tell(places, rows)
+            evaluated = self._constraints.evaluate(points)
+            evaluated.whole()[:, 0] = told
+            tell(self._search, places, evaluated)
         self._asked = None
         self._search.check_time()
 
@@ -101,7 +102,3 @@ class Optimizer:
         vars(self).update(state, _search=Search.from_bytes(state["_search"]))
         if state["_constraints"] is not None:
             self._constraints = pickle.loads(state["_constraints"])
-
-
-def _untold(x: Floats) -> float:
-    return np.nan

@@ -5,6 +5,7 @@ from typing import Any
 
 from essaim._core import Search
 from essaim.objectives.constraints import Constraint, read_constraints
+from essaim.objectives.variables import Variables
 from essaim.solve.bounds import read_bounds
 from essaim.solve.options import fresh_seed, read_options
 
@@ -32,6 +33,10 @@ class Plan:
     @property
     def has_equality(self) -> bool:
         return any(constraint.has_equality for constraint in self.constraints)
+
+    @property
+    def variables(self) -> Variables:
+        return Variables(self.lower, self.upper, self.settings.get("x0"))
 
     def start(self) -> Search:
         return Search(self.lower, self.upper, method=self.method, seed=self.seed, **self.settings)

@@ -31,9 +31,8 @@ def run(method: str, fun: object, bounds: object, options: Mapping[str, Any]) ->
             "workers cannot share this search, which proposes one point at a time: "
             'it needs updating="deferred" and a population above 1'
         )
-    evaluator = choose_evaluator(
-        fun, calling.get("args", ()), plan.constraints, calling.get("vectorized", False), workers
-    )
+    args, vectorized = calling.get("args", ()), calling.get("vectorized", False)
+    evaluator = choose_evaluator(fun, args, plan.constraints, plan.variables, vectorized, workers)
     try:
         checkpoint = None
         if "checkpoint" in calling:

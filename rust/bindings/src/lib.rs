@@ -12,7 +12,8 @@ fn value_error(error: impl ToString) -> PyErr {
     PyValueError::new_err(error.to_string())
 }
 
-#[pymodule]
+// Arrays are read and reused on the strength of holding the GIL.
+#[pymodule(gil_used = true)]
 mod _core {
     use essaim_core::math;
     use pyo3::prelude::*;
@@ -20,14 +21,12 @@ mod _core {
     #[pymodule_export]
     use crate::function::{Function, catalogue};
     #[pymodule_export]
-    use crate::objective::Objective;
+    use crate::objective::{Callee, Objective, extend_address, fail_evaluation};
     #[pymodule_export]
     use crate::search::Search;
 
     #[pymodule_export]
     const STATE_VERSION: u32 = essaim_core::STATE_VERSION;
-    #[pymodule_export]
-    const FAILED_BITS: u64 = crate::objective::FAILED_BITS;
 
     #[pymodule_init]
     fn init(module: &Bound<'_, PyModule>) -> PyResult<()> {

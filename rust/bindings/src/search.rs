@@ -142,13 +142,10 @@ impl Search {
     fn advance(
         &mut self,
         py: Python<'_>,
-        objective: &mut Objective,
+        objective: &Objective,
         seconds: f64,
         one_iteration: bool,
     ) -> PyResult<()> {
-        if self.search.width() > 1 {
-            return Err(value_error("a search with constraints takes its values from tell"));
-        }
         let max_time = self.search.budget().limits.max_time;
         let deadline =
             Deadline::after(max_time.map_or(seconds, |most| seconds.min(most - self.seconds())));

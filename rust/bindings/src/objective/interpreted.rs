@@ -1,15 +1,15 @@
 //! Python callables, given one point or one batch at a time.
 
 use essaim_core::Rows;
+use numpy::PyArrayDyn;
 use numpy::npyffi::npy_intp;
 use numpy::prelude::*;
-use numpy::{PyArray1, PyArrayDyn};
 use pyo3::prelude::*;
-use pyo3::types::{PyFloat, PyTuple};
+use pyo3::types::{PyFloat, PyList, PyTuple};
 
-/// The array that an objective is handed. Making one costs as much as a cheap objective, so the
-/// last is used again if the objective has neither kept nor altered it.
-struct Argument {
+/// The array that a function is handed. Making one costs as much as a cheap function, so the
+/// last is used again if the function has neither kept nor altered it.
+pub struct Argument {
     array: Py<PyArrayDyn<f64>>,
     header: Header,
 }
@@ -37,27 +37,76 @@ impl Header {
     }
 }
 
-pub struct Call {
-    fun: Py<PyAny>,
-    args: Vec<Py<PyAny>>,
-    convert: Py<PyAny>,
-    argument: Option<Argument>,
+pub struct Interpreted {
+    pub fun: Py<PyAny>,
+    pub args: Vec<Py<PyAny>>,
+    /// Turns a result that is in none of the usual forms into floats, or raises.
+    pub convert: Py<PyAny>,
+    pub is_vectorized: bool,
+    /// Whether it must return one number a point.
+    pub is_scalar: bool,
 }
 
-impl Call {
-    pub fn new(fun: Py<PyAny>, args: &Bound<'_, PyTuple>, convert: Py<PyAny>) -> Self {
-        Self { fun, args: args.iter().map(Bound::unbind).collect(), convert, argument: None }
+impl Interpreted {
+    /// The value of a pointwise, scalar function.
+    #[inline]
+    pub fn value(
+        &self,
+        py: Python<'_>,
+        argument: &mut Option<Argument>,
+        point: &[f64],
+    ) -> PyResult<f64> {
+        let returned = self.on(py, argument, Rows::single(point), &[point.len()])?;
+        match returned.cast::<PyFloat>() {
+            Ok(value) => Ok(value.value()),
+            Err(_) => self.convert.bind(py).call1((returned,))?.extract(),
+        }
+    }
+
+    /// Appends the values at a batch of points, or at one point unless it is vectorised.
+    pub fn append(
+        &self,
+        py: Python<'_>,
+        argument: &mut Option<Argument>,
+        points: Rows<'_>,
+        values: &mut Vec<f64>,
+    ) -> PyResult<()> {
+        let (count, dim, convert) = (points.len(), points.dim(), self.convert.bind(py));
+        let converted = if self.is_vectorized {
+            let returned = self.on(py, argument, points, &[count, dim])?;
+            let has_rows = |shape: &[usize]| match *shape {
+                [rows] => rows == count,
+                [rows, _] => rows == count && !self.is_scalar,
+                _ => false,
+            };
+            if append_array(&returned, has_rows, values) {
+                return Ok(());
+            }
+            convert.call1((returned, count, dim))?
+        } else if self.is_scalar {
+            values.push(self.value(py, argument, points.row(0))?);
+            return Ok(());
+        } else {
+            let returned = self.on(py, argument, points, &[dim])?;
+            if append_floats(&returned, values) || append_array(&returned, |_| true, values) {
+                return Ok(());
+            }
+            convert.call1((returned,))?
+        };
+        values.extend(converted.cast::<PyArrayDyn<f64>>()?.try_readonly()?.as_array());
+        Ok(())
     }
 
     /// Calls the function on its own copy of the points, in an array of this shape.
     #[inline]
     fn on<'py>(
-        &mut self,
+        &self,
         py: Python<'py>,
+        argument: &mut Option<Argument>,
         points: Rows<'_>,
         shape: &[usize],
     ) -> PyResult<Bound<'py, PyAny>> {
-        let is_reusable = self.argument.as_ref().is_some_and(|Argument { array, header }| {
+        let is_reusable = argument.as_ref().is_some_and(|Argument { array, header }| {
             // SAFETY: the pointer is that of a live object.
             let is_unshared = unsafe { pyo3::ffi::Py_REFCNT(array.as_ptr()) } == 1;
             is_unshared
@@ -68,9 +117,9 @@ impl Call {
         if !is_reusable {
             let array = PyArrayDyn::zeros(py, shape, false);
             let header = Header::of(&array, shape.len()).expect("a new array");
-            self.argument = Some(Argument { array: array.unbind(), header });
+            *argument = Some(Argument { array: array.unbind(), header });
         }
-        let array = self.argument.as_ref().expect("just set").array.bind(py);
+        let array = argument.as_ref().expect("just set").array.bind(py);
         // SAFETY: the array is packed float64 of this shape, as made above, and is ours alone.
         let data =
             unsafe { std::slice::from_raw_parts_mut(array.data(), points.len() * points.dim()) };
@@ -90,37 +139,36 @@ impl Call {
     }
 }
 
-pub struct Pointwise(pub Call);
-
-impl Pointwise {
-    #[inline]
-    pub fn value(&mut self, py: Python<'_>, point: &[f64]) -> PyResult<f64> {
-        let returned = self.0.on(py, Rows::single(point), &[point.len()])?;
-        match returned.cast::<PyFloat>() {
-            Ok(value) => Ok(value.value()),
-            Err(_) => self.0.convert.bind(py).call1((returned,))?.extract(),
-        }
+/// Appends a packed float64 array whose shape fits, and says whether it was one.
+fn append_array(
+    returned: &Bound<'_, PyAny>,
+    fits: impl Fn(&[usize]) -> bool,
+    values: &mut Vec<f64>,
+) -> bool {
+    // Subclasses, such as masked arrays, may mean more than their data says.
+    let Ok(array) = returned.cast_exact::<PyArrayDyn<f64>>() else { return false };
+    if !(array.is_c_contiguous() && array.is_aligned() && fits(array.shape())) {
+        return false;
     }
+    // SAFETY: the data is copied at once, and no Python runs meanwhile.
+    unsafe { array.as_slice() }.map(|data| values.extend_from_slice(data)).is_ok()
 }
 
-pub struct Vectorized(pub Call);
-
-impl Vectorized {
-    pub fn values(&mut self, py: Python<'_>, points: Rows<'_>, values: &mut [f64]) -> PyResult<()> {
-        let (count, dim) = (points.len(), points.dim());
-        let returned = self.0.on(py, points, &[count, dim])?;
-        // Subclasses, such as masked arrays, may mean more than their data says.
-        let plain = returned.cast_exact::<PyArray1<f64>>().ok();
-        let array = match plain
-            .filter(|array| array.len() == count && array.is_aligned() && array.is_contiguous())
-        {
-            Some(array) => array.clone(),
-            None => {
-                let converted = self.0.convert.bind(py).call1((returned, count, dim))?;
-                converted.call_method0("copy")?.cast_into()?
-            }
-        };
-        values.copy_from_slice(array.try_readonly()?.as_slice()?);
-        Ok(())
+/// Appends a float, or a list or tuple of them, and says whether it was one of those.
+fn append_floats(returned: &Bound<'_, PyAny>, values: &mut Vec<f64>) -> bool {
+    let before = values.len();
+    let mut push = |item: &Bound<'_, PyAny>| {
+        item.cast::<PyFloat>().map(|number| values.push(number.value())).is_ok()
+    };
+    let is_whole = if let Ok(list) = returned.cast_exact::<PyList>() {
+        list.iter().all(|item| push(&item))
+    } else if let Ok(tuple) = returned.cast_exact::<PyTuple>() {
+        tuple.iter().all(|item| push(&item))
+    } else {
+        push(returned)
+    };
+    if !is_whole {
+        values.truncate(before);
     }
+    is_whole
 }

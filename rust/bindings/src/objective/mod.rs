@@ -1,19 +1,29 @@
-//! The loop that feeds a search from an objective, and the kinds of objective that it can call.
+//! The loop that feeds a search with rows `[f, c...]`, and the kinds of function that it calls.
 
+mod callee;
+mod compiled;
 mod interpreted;
-mod native;
+mod limits;
+mod linear;
+mod rows;
 mod threads;
 
+use std::sync::Mutex;
+
+pub use callee::Callee;
+use callee::Kind;
+pub use compiled::{extend_address, fail_evaluation};
 use essaim_core::{Rows, Search};
-use interpreted::{Call, Pointwise, Vectorized};
-pub use native::FAILED_BITS;
-use native::{Builtin, Compiled};
+use limits::{Constraint, Limit};
+use numpy::prelude::*;
+use numpy::{PyArray1, PyArray2, PyReadonlyArray2};
+use pyo3::exceptions::PyBaseException;
 use pyo3::prelude::*;
-use pyo3::types::PyTuple;
+use rows::{Functions, Room};
 use threads::Team;
 
 use crate::clock::{Deadline, Stopwatch};
-use crate::function::Function;
+use crate::value_error;
 
 /// How far an evaluator got through its points.
 #[derive(Default)]
@@ -37,26 +47,6 @@ impl Progress {
     }
 }
 
-/// Calls `value_of` on each point until one raises or the deadline passes.
-#[inline]
-fn one_by_one(
-    points: Rows<'_>,
-    values: &mut [f64],
-    deadline: Deadline,
-    mut value_of: impl FnMut(&[f64]) -> PyResult<f64>,
-) -> Progress {
-    for (place, value) in values.iter_mut().enumerate() {
-        match value_of(points.row(place)) {
-            Ok(found) => *value = found,
-            Err(error) => return Progress::failed(place, error),
-        }
-        if deadline.has_passed() {
-            return Progress::reached(place + 1, true);
-        }
-    }
-    Progress::reached(values.len(), false)
-}
-
 /// One stretch of a search, between two returns to Python.
 pub struct Sitting<'a> {
     pub search: &'a mut Search,
@@ -78,7 +68,7 @@ impl Sitting<'_> {
                 && search.sprint(|points, values| {
                     let made = evaluate(points, values, self.deadline);
                     let goes_on =
-                        made.tried == values.len() && made.failures.is_empty() && !made.is_late;
+                        made.tried == points.len() && made.failures.is_empty() && !made.is_late;
                     if !goes_on {
                         progress = made;
                     }
@@ -115,65 +105,108 @@ fn keep_values(search: &mut Search, first: usize, mut progress: Progress) -> PyE
     progress.failures.swap_remove(0).1
 }
 
-enum Kind {
-    Pointwise(Pointwise),
-    Vectorized(Vectorized),
-    Builtin(Py<Function>, Team),
-    Compiled(Compiled, Team),
+/// Calls `value_of` on each point until one raises or the deadline passes.
+#[inline]
+fn one_by_one(
+    points: Rows<'_>,
+    values: &mut [f64],
+    deadline: Deadline,
+    mut value_of: impl FnMut(&[f64]) -> PyResult<f64>,
+) -> Progress {
+    for (place, value) in values.iter_mut().enumerate() {
+        match value_of(points.row(place)) {
+            Ok(found) => *value = found,
+            Err(error) => return Progress::failed(place, error),
+        }
+        if deadline.has_passed() {
+            return Progress::reached(place + 1, true);
+        }
+    }
+    Progress::reached(values.len(), false)
 }
 
-#[pyclass(module = "essaim._core")]
-pub struct Objective(Kind);
+/// The rows of the first points, the sense of each c in them, and what the next point raised.
+type Evaluated<'py> = (Bound<'py, PyArray2<f64>>, Vec<&'static str>, Option<Py<PyBaseException>>);
+
+#[pyclass(frozen, module = "essaim._core")]
+pub struct Objective {
+    functions: Functions,
+    team: Mutex<Team>,
+}
 
 impl Objective {
-    pub fn feed(&mut self, py: Python<'_>, sitting: Sitting<'_>) -> PyResult<()> {
-        match &mut self.0 {
-            Kind::Pointwise(objective) => sitting.run(|points, values, deadline| {
-                one_by_one(points, values, deadline, |point| objective.value(py, point))
-            }),
-            Kind::Vectorized(objective) => {
-                sitting.run(|points, values, deadline| match objective.values(py, points, values) {
-                    Ok(()) => Progress::reached(values.len(), deadline.has_passed()),
-                    Err(error) => Progress::failed(0, error),
+    pub fn feed(&self, py: Python<'_>, sitting: Sitting<'_>) -> PyResult<()> {
+        let functions = &self.functions;
+        if (sitting.search.dim(), sitting.search.width()) != (functions.dim, functions.width()) {
+            return Err(value_error("the search has other variables or constraints"));
+        }
+        let team =
+            &mut *self.team.try_lock().map_err(|_| value_error("the objective is in use"))?;
+        // A lone objective can cost a few nanoseconds, so it writes straight into the batch.
+        match functions.lone_objective() {
+            Some(Kind::Interpreted(objective)) if !objective.is_vectorized => {
+                let mut argument = None;
+                sitting.run(|points, values, deadline| {
+                    one_by_one(points, values, deadline, |x| objective.value(py, &mut argument, x))
                 })
             }
-            Kind::Builtin(function, team) => {
-                let objective = Builtin(function.get().sized(sitting.search.dim())?);
-                py.detach(|| team.feed(&objective, sitting))
-            }
-            Kind::Compiled(objective, team) => py.detach(|| team.feed(objective, sitting)),
+            Some(Kind::Builtin(objective)) => py.detach(|| team.feed(objective, sitting)),
+            Some(Kind::Compiled(objective)) => py.detach(|| team.feed(objective, sitting)),
+            _ if functions.releases_gil() => py.detach(|| team.feed(functions, sitting)),
+            _ => team.feed(functions, sitting),
         }
     }
 }
 
 #[pymethods]
 impl Objective {
-    #[staticmethod]
-    fn pointwise(fun: Py<PyAny>, args: &Bound<'_, PyTuple>, convert: Py<PyAny>) -> Self {
-        Self(Kind::Pointwise(Pointwise(Call::new(fun, args, convert))))
-    }
-
-    #[staticmethod]
-    fn vectorized(fun: Py<PyAny>, args: &Bound<'_, PyTuple>, convert: Py<PyAny>) -> Self {
-        Self(Kind::Vectorized(Vectorized(Call::new(fun, args, convert))))
-    }
-
-    #[staticmethod]
-    fn builtin(function: Py<Function>, threads: usize) -> PyResult<Self> {
-        Ok(Self(Kind::Builtin(function, Team::new(threads)?)))
-    }
-
-    #[staticmethod]
-    fn compiled(
-        address: usize,
-        data: usize,
-        keep_alive: Py<PyAny>,
-        retry: Option<Py<PyAny>>,
+    #[new]
+    fn new(
+        dim: usize,
+        objective: Option<Py<Callee>>,
+        constraints: Vec<(String, Py<Callee>, Vec<Limit>)>,
         threads: usize,
     ) -> PyResult<Self> {
-        Ok(Self(Kind::Compiled(
-            Compiled::new(address, data, keep_alive, retry)?,
-            Team::new(threads)?,
-        )))
+        let constraints = constraints
+            .into_iter()
+            .map(|(name, callee, limits)| Constraint::new(name, callee, limits));
+        Ok(Self {
+            functions: Functions::new(dim, objective, constraints.collect()),
+            team: Mutex::new(Team::new(threads)?),
+        })
+    }
+
+    #[pyo3(signature = (points, seconds, until_settled))]
+    fn evaluate<'py>(
+        &self,
+        py: Python<'py>,
+        points: PyReadonlyArray2<'py, f64>,
+        seconds: f64,
+        until_settled: bool,
+    ) -> PyResult<Evaluated<'py>> {
+        let functions = &self.functions;
+        if points.shape()[1] != functions.dim {
+            return Err(value_error(format!("each point must have {} variables", functions.dim)));
+        }
+        let points: Vec<f64> = points.as_array().iter().copied().collect();
+        let evaluate = || {
+            let (points, deadline) =
+                (Rows::packed(&points, functions.dim), Deadline::after(seconds));
+            functions.collect(&mut Room::default(), points, deadline, until_settled)
+        };
+        let (rows, width, error) =
+            if functions.releases_gil() { py.detach(evaluate) } else { evaluate() };
+        let shape = [rows.len() / width, width];
+        let senses = functions.senses().take(width - 1).map(|sense| sense.name()).collect();
+        Ok((
+            PyArray1::from_vec(py, rows).reshape(shape)?,
+            senses,
+            error.map(|error| error.into_value(py)),
+        ))
+    }
+
+    #[getter]
+    fn is_settled(&self) -> bool {
+        self.functions.is_settled()
     }
 }

@@ -8,7 +8,6 @@ use essaim_core::Rows;
 use pyo3::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
-use super::native::Native;
 use super::{Progress, Sitting};
 use crate::clock::Deadline;
 use crate::value_error;
@@ -20,6 +19,22 @@ const LEAST_SHARED_BATCH: f64 = 40e-6;
 const PORTION: f64 = 4e-6;
 /// Of the batches that are too short to share, one in this many is timed.
 const TIMING_PERIOD: u32 = 8;
+/// Twice what a main thread usually has. A model in C or Fortran may keep large arrays there.
+const STACK_BYTES: usize = 16 << 20;
+
+/// What fills the rows of a batch, on any thread.
+pub trait Evaluate: Sync {
+    /// What each thread keeps between calls.
+    type Room: Default;
+
+    fn evaluate(
+        &self,
+        room: &mut Self::Room,
+        points: Rows<'_>,
+        rows: &mut [f64],
+        deadline: Deadline,
+    ) -> Progress;
+}
 
 pub struct Team {
     /// A pool of its own: the global one would deadlock in a forked child.
@@ -39,16 +54,17 @@ impl Team {
         Ok(Self { pool: None, threads, seconds_per_point: f64::NAN, untimed: 0 })
     }
 
-    pub fn feed<N: Native>(&mut self, objective: &N, sitting: Sitting<'_>) -> PyResult<()> {
+    pub fn feed<N: Evaluate>(&mut self, objective: &N, sitting: Sitting<'_>) -> PyResult<()> {
         let mut room = N::Room::default();
         if self.threads <= 1 {
             return sitting.run(|points, values, deadline| {
                 objective.evaluate(&mut room, points, values, deadline)
             });
         }
+        let width = sitting.search.width();
         sitting.run(|points, values, deadline| {
-            if values.len() > 1
-                && self.seconds_per_point * values.len() as f64 >= LEAST_SHARED_BATCH
+            if points.len() > 1
+                && self.seconds_per_point * points.len() as f64 >= LEAST_SHARED_BATCH
             {
                 return self.share(objective, &mut room, points, values, deadline);
             }
@@ -57,16 +73,17 @@ impl Team {
                 return objective.evaluate(&mut room, points, values, deadline);
             }
             // With the cost unknown, one point tells whether the rest are worth sharing.
-            let count = if self.seconds_per_point.is_nan() { 1 } else { values.len() };
+            let count = if self.seconds_per_point.is_nan() { 1 } else { points.len() };
+            let (points, values) = (points.slice(0..count), &mut values[..count * width]);
             let started = Instant::now();
-            let progress = objective.evaluate(&mut room, points, &mut values[..count], deadline);
+            let progress = objective.evaluate(&mut room, points, values, deadline);
             self.seconds_per_point = started.elapsed().as_secs_f64() / progress.tried as f64;
             self.untimed = TIMING_PERIOD;
             progress
         })
     }
 
-    fn share<N: Native>(
+    fn share<N: Evaluate>(
         &mut self,
         objective: &N,
         room: &mut N::Room,
@@ -76,7 +93,11 @@ impl Team {
     ) -> Progress {
         let pool = match &mut self.pool {
             Some(pool) => pool,
-            empty => match ThreadPoolBuilder::new().num_threads(self.threads - 1).build() {
+            empty => match ThreadPoolBuilder::new()
+                .num_threads(self.threads - 1)
+                .stack_size(STACK_BYTES)
+                .build()
+            {
                 Ok(pool) => empty.insert(pool),
                 Err(error) => {
                     return Progress::failed(
@@ -87,8 +108,9 @@ impl Team {
             },
         };
         let portion = ((PORTION / self.seconds_per_point) as usize).max(1);
-        let helpers = self.threads.min(values.len().div_ceil(portion)) - 1;
-        let portions = Mutex::new((0..).step_by(portion).zip(values.chunks_mut(portion)));
+        let width = values.len() / points.len();
+        let helpers = self.threads.min(points.len().div_ceil(portion)) - 1;
+        let portions = Mutex::new((0..).step_by(portion).zip(values.chunks_mut(portion * width)));
         let (total, stopping) = (Mutex::new(Progress::default()), AtomicBool::new(false));
         // Portions are taken in order and always finished, so those done are the first ones.
         let work = |room: &mut N::Room| {
@@ -98,18 +120,18 @@ impl Team {
                 else {
                     break;
                 };
-                count += values.len();
+                count += values.len() / width;
                 while !values.is_empty() {
                     let done = objective.evaluate(
                         room,
-                        points.slice(place..place + values.len()),
+                        points.slice(place..place + values.len() / width),
                         values,
                         deadline,
                     );
                     own.failures
                         .extend(done.failures.into_iter().map(|(at, error)| (place + at, error)));
                     own.is_late |= done.is_late;
-                    (place, values) = (place + done.tried, &mut values[done.tried..]);
+                    (place, values) = (place + done.tried, &mut values[done.tried * width..]);
                 }
                 own.tried = place;
                 if own.is_late || !own.failures.is_empty() {

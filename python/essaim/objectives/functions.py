@@ -1,0 +1,162 @@
+"""The objective and the constraints of a run, in the form in which the core calls them.
+
+This is what travels to a worker, so the functions of one point are always called one after the
+other in one place.
+"""
+
+import math
+import sys
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext, suppress
+from functools import partial
+from typing import Any, NamedTuple
+
+from essaim._core import Callee, Function, Objective, Search
+from essaim.arrays import Floats
+from essaim.objectives.c_functions import CFunction
+from essaim.objectives.constraints import Constraint, identity_callee, linear_callee
+from essaim.objectives.unraisable import exceptions_from_c
+from essaim.objectives.values import LAYOUT, to_batch, to_columns, to_components, to_float
+from essaim.objectives.variables import Variables
+
+
+class Evaluated(NamedTuple):
+    """The rows `[f, c...]` of the first points, the sense of each c, and what the next raised."""
+
+    rows: Floats
+    senses: list[str]
+    error: BaseException | None
+
+    def whole(self) -> Floats:
+        """The rows, unless a point raised."""
+        if self.error is not None:
+            raise self.error
+        return self.rows
+
+
+class ProblemFunctions:
+    """It can be pickled, and used by several threads at once. With no `fun`, f is NaN."""
+
+    def __init__(
+        self,
+        fun: Any,
+        args: tuple[object, ...],
+        constraints: Sequence[Constraint],
+        variables: Variables,
+        vectorized: bool = False,
+    ) -> None:
+        self.fun, self.args = fun, args
+        self.constraints = constraints
+        self.variables = variables
+        self.vectorized = vectorized
+        self._core: Objective | None = None
+        self._guard: AbstractContextManager[None] = nullcontext()
+        self._from_numba: list[object] = []
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.fun, self.args, self.constraints, self.variables, self.vectorized)
+
+    @property
+    def has_c_function(self) -> bool:
+        """If so it cannot be pickled: an address means nothing in another process."""
+        return any(isinstance(fun, CFunction) for fun in self._functions())
+
+    @property
+    def is_thread_safe(self) -> bool:
+        """False if a function that has been compiled could abort when two threads enter it."""
+        if "numba" not in sys.modules or not self._from_numba:
+            return True
+        from essaim.objectives.numba_functions import is_thread_safe
+
+        return all(map(is_thread_safe, self._from_numba))
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether every function has been called, so that the width of a row is final."""
+        return self._compiled().is_settled
+
+    def use_threads(self, threads: int) -> bool:
+        """Have `advance` share batches among threads, if none of the functions needs Python."""
+        if not all(map(self._may_be_native, self._functions())):
+            return False
+        objective, constraints = self._callees()
+        callees = [objective, *(callee for _, callee, _ in constraints)]
+        if not all(callee is None or callee.is_native for callee in callees):
+            return False
+        if not self.is_thread_safe:
+            return False
+        self._core = Objective(self.variables.dim, objective, constraints, threads)
+        return True
+
+    def evaluate(
+        self, points: Floats, seconds: float = math.inf, until_settled: bool = False
+    ) -> Evaluated:
+        """Evaluate `points` in order, until one raises or `seconds` have passed."""
+        core = self._compiled()
+        with self._guard:
+            evaluated = Evaluated(*core.evaluate(points, seconds, until_settled))
+        error = evaluated.error
+        is_first = self.vectorized and not core.is_settled
+        if is_first and isinstance(error, Exception) and LAYOUT not in str(error):
+            with suppress(AttributeError):  # An exception may be a frozen dataclass.
+                error.add_note(f"This was the first call. {LAYOUT}")
+        return evaluated
+
+    def advance(self, search: Search, seconds: float, one_iteration: bool) -> None:
+        """Run the core's loop. The search must know the senses of any constraints."""
+        core = self._compiled()
+        with self._guard:
+            search.advance(core, seconds, one_iteration)
+
+    def _functions(self) -> list[Any]:
+        return [self.fun, *(c.fun for c in self.constraints if c.calls_function)]
+
+    def _may_be_native(self, fun: object) -> bool:
+        return isinstance(fun, Function | CFunction) or (not self.vectorized and _is_jitted(fun))
+
+    def _compiled(self) -> Objective:
+        if self._core is None:
+            self._core = Objective(self.variables.dim, *self._callees(), 1)
+        return self._core
+
+    def _callees(self) -> tuple[Callee | None, list[tuple[str, Callee, Any]]]:
+        objective = None if self.fun is None else self._callee(self.fun, self.args, None)
+        constraints = []
+        for constraint in self.constraints:
+            if constraint.calls_function:
+                callee = self._callee(constraint.fun, constraint.args, constraint.name)
+            elif constraint.matrix is None:
+                callee = identity_callee(self.variables.landmarks())
+            else:
+                callee = linear_callee(constraint.matrix, self.variables.landmarks())
+            constraints.append((constraint.name, callee, constraint.limits()))
+        return objective, constraints
+
+    def _callee(self, fun: Any, args: tuple[object, ...], constraint: str | None) -> Callee:
+        """The fastest way to call the objective, or the constraint of this name."""
+        scalar, vectorized = constraint is None, self.vectorized
+        if isinstance(fun, Function) and not args:
+            return Callee.builtin(fun, self.variables.dim)
+        if isinstance(fun, CFunction):
+            self._guard = exceptions_from_c
+            if not fun.is_from_library:
+                self._from_numba.append(None)
+            return fun.callee()
+        if not vectorized and _is_jitted(fun):
+            from essaim.objectives.numba_functions import numba_callee
+
+            if (wrapped := numba_callee(fun, args, scalar)) is not None:
+                callee, wrapper = wrapped
+                self._guard = exceptions_from_c
+                self._from_numba.append(wrapper)
+                return callee
+        convert: Any = to_batch if vectorized else to_float
+        if constraint is not None:
+            convert = partial(to_columns if vectorized else to_components, source=constraint)
+        return Callee.interpreted(fun, args, convert, vectorized=vectorized, scalar=scalar)
+
+
+def _is_jitted(fun: object) -> bool:
+    # Nothing can be a numba function unless numba has been imported.
+    numba = sys.modules.get("numba.extending")
+    return numba is not None and numba.is_jitted(fun)

@@ -1,0 +1,261 @@
+//! From points to rows `[f, c...]`: the guards first, then the objective, then the other
+//! constraints. Where a guard fails nothing else is called, and the rest of the row is NaN.
+//!
+//! The functions take turns on a chunk of points. If one of them is pointwise the chunk is one
+//! point, so a simulation that yields the objective and the constraints need run only once.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use essaim_core::Rows;
+use pyo3::prelude::*;
+
+use super::Progress;
+use super::callee::{Callee, Kind, Scratch};
+use super::limits::{Constraint, Sense};
+use super::threads::Evaluate;
+use crate::clock::Deadline;
+
+/// The chunk of built-in functions and matrices: enough to fill their kernels.
+const NATIVE_CHUNK: usize = 16;
+
+/// The objective and the constraints of a problem.
+pub struct Functions {
+    pub dim: usize,
+    /// `None` if the caller fills in f.
+    objective: Option<Py<Callee>>,
+    /// Those that go before the objective are at the head.
+    constraints: Vec<Constraint>,
+    guarding: usize,
+    chunk: usize,
+    /// Whether every function has been called, so that the width of a row is final.
+    is_settled: AtomicBool,
+}
+
+/// What a thread knows of its last chunk.
+#[derive(Default)]
+pub struct Room {
+    objective: Scratch,
+    constraints: Vec<Scratch>,
+    /// The guards' values, a point after a point.
+    guards: Vec<f64>,
+    /// The points that passed the guards.
+    passed: Vec<f64>,
+}
+
+fn all_hold(guards: &[f64]) -> bool {
+    guards.iter().all(|&c| c <= 0.0)
+}
+
+impl Functions {
+    pub fn new(
+        dim: usize,
+        objective: Option<Py<Callee>>,
+        mut constraints: Vec<Constraint>,
+    ) -> Self {
+        constraints.sort_by_key(|constraint| !constraint.goes_first);
+        let guarding = constraints.iter().filter(|constraint| constraint.goes_first).count();
+        let mut functions = Self {
+            dim,
+            objective,
+            constraints,
+            guarding,
+            chunk: NATIVE_CHUNK,
+            is_settled: false.into(),
+        };
+        if functions.callees().any(Callee::is_pointwise) {
+            functions.chunk = 1;
+        } else if functions.callees().any(Callee::is_vectorized) {
+            functions.chunk = usize::MAX;
+        }
+        functions
+    }
+
+    fn callees(&self) -> impl Iterator<Item = &Callee> {
+        self.objective.iter().map(Py::get).chain(self.constraints.iter().map(Constraint::callee))
+    }
+
+    pub fn lone_objective(&self) -> Option<&Kind> {
+        self.objective
+            .as_ref()
+            .filter(|_| self.constraints.is_empty())
+            .map(|callee| &callee.get().0)
+    }
+
+    /// A compiled function may take long, so a Python one beside it takes the GIL for each call.
+    pub fn releases_gil(&self) -> bool {
+        self.callees().any(Callee::is_compiled) || !self.callees().any(Callee::is_interpreted)
+    }
+
+    pub fn is_settled(&self) -> bool {
+        self.is_settled.load(Ordering::Acquire)
+    }
+
+    /// The sense of each c. Until a point has passed the guards, they are all that is known.
+    pub fn senses(&self) -> impl Iterator<Item = Sense> {
+        let (terms, is_settled) =
+            (self.constraints.iter().filter_map(Constraint::terms), self.is_settled());
+        let guards = terms.clone().flat_map(|terms| &terms.guards);
+        guards
+            .chain(terms.filter(move |_| is_settled).flat_map(|terms| &terms.others))
+            .map(|term| term.sense)
+    }
+
+    pub fn width(&self) -> usize {
+        1 + self.senses().count()
+    }
+
+    /// The rows of the first points, their width, and what the next point raised. Unlike
+    /// `evaluate`, it needs no width beforehand.
+    pub fn collect(
+        &self,
+        room: &mut Room,
+        points: Rows<'_>,
+        deadline: Deadline,
+        until_settled: bool,
+    ) -> (Vec<f64>, usize, Option<PyErr>) {
+        let (mut rows, mut width, mut done) = (Vec::new(), 1, 0);
+        let mut is_final = false;
+        while done < points.len() {
+            let mut count = self.chunk.min(points.len() - done);
+            if count == self.dim && count > 1 && !self.is_settled() {
+                // On a square batch, a function that takes columns for points would go unnoticed.
+                count -= 1;
+            }
+            let chunk = points.slice(done..done + count);
+            let written = self.call(room, chunk).and_then(|()| {
+                if !is_final {
+                    is_final = self.is_settled();
+                    let narrow = std::mem::replace(&mut width, self.width());
+                    widen(&mut rows, narrow, width);
+                }
+                rows.resize((done + count) * width, f64::NAN);
+                self.write(room, chunk, &mut rows[done * width..], width)
+            });
+            if let Err(error) = written {
+                rows.truncate(done * width);
+                return (rows, width, Some(error));
+            }
+            done += count;
+            if deadline.has_passed() || (until_settled && is_final) {
+                break;
+            }
+        }
+        (rows, width, None)
+    }
+
+    /// Calls each function that may be called on the points, and leaves its values in the room.
+    #[inline]
+    fn call<'a>(&self, room: &'a mut Room, mut points: Rows<'a>) -> PyResult<()> {
+        let call_each =
+            |constraints: &[Constraint], scratches: &mut [Scratch], points: Rows<'_>| {
+                constraints.iter().zip(scratches).try_for_each(|(constraint, scratch)| {
+                    constraint.callee().call(points, scratch)?;
+                    constraint.expect(scratch.values.len(), points.len())
+                })
+            };
+        if room.constraints.len() != self.constraints.len() {
+            room.constraints.resize_with(self.constraints.len(), Scratch::default);
+        }
+        let (first, later) = self.constraints.split_at(self.guarding);
+        let (first_scratches, later_scratches) = room.constraints.split_at_mut(self.guarding);
+        if !first.is_empty() {
+            call_each(first, first_scratches, points)?;
+            let count: usize =
+                first.iter().filter_map(Constraint::terms).map(|terms| terms.guards.len()).sum();
+            room.guards.resize(points.len() * count, 0.0);
+            room.passed.clear();
+            for (place, point) in points.iter().enumerate() {
+                let guards = &mut room.guards[place * count..][..count];
+                let mut rest = &mut *guards;
+                for (constraint, scratch) in first.iter().zip(&*first_scratches) {
+                    rest = constraint.write(true, scratch, place, point, rest)?;
+                }
+                if all_hold(guards) {
+                    room.passed.extend_from_slice(point);
+                }
+            }
+            if room.passed.is_empty() {
+                return Ok(());
+            }
+            points = Rows::packed(&room.passed, self.dim);
+        }
+        if let Some(objective) = &self.objective {
+            objective.get().call(points, &mut room.objective)?;
+        }
+        call_each(later, later_scratches, points)?;
+        if !self.is_settled() {
+            self.is_settled.store(true, Ordering::Release);
+        }
+        Ok(())
+    }
+
+    /// Writes the rows of the points that were last called.
+    #[inline]
+    fn write(&self, room: &Room, points: Rows<'_>, rows: &mut [f64], width: usize) -> PyResult<()> {
+        if self.lone_objective().is_some() {
+            rows.copy_from_slice(&room.objective.values);
+            return Ok(());
+        }
+        let guard_count = if self.guarding == 0 { 0 } else { room.guards.len() / points.len() };
+        let mut place_passed = 0;
+        for (place, point) in points.iter().enumerate() {
+            let row = &mut rows[place * width..][..width];
+            if guard_count > 0 {
+                let guards = &room.guards[place * guard_count..][..guard_count];
+                row.fill(f64::NAN);
+                row[1..][..guard_count].copy_from_slice(guards);
+                if !all_hold(guards) {
+                    continue;
+                }
+            }
+            row[0] = room.objective.values.get(place_passed).copied().unwrap_or(f64::NAN);
+            let mut rest = &mut row[1 + guard_count..];
+            for (constraint, scratch) in self.constraints.iter().zip(&room.constraints) {
+                let place = if constraint.goes_first { place } else { place_passed };
+                rest = constraint.write(false, scratch, place, point, rest)?;
+            }
+            place_passed += 1;
+        }
+        Ok(())
+    }
+}
+
+/// Pads each row with NaN.
+fn widen(rows: &mut Vec<f64>, narrow: usize, wide: usize) {
+    if wide > narrow {
+        let padding = std::iter::repeat_n(&f64::NAN, wide - narrow);
+        *rows = rows
+            .chunks_exact(narrow)
+            .flat_map(|row| row.iter().chain(padding.clone()))
+            .copied()
+            .collect();
+    }
+}
+
+impl Evaluate for Functions {
+    type Room = Room;
+
+    fn evaluate(
+        &self,
+        room: &mut Room,
+        points: Rows<'_>,
+        rows: &mut [f64],
+        deadline: Deadline,
+    ) -> Progress {
+        let (width, mut done) = (rows.len() / points.len(), 0);
+        while done < points.len() {
+            let end = done + self.chunk.min(points.len() - done);
+            let (chunk, rows) = (points.slice(done..end), &mut rows[done * width..end * width]);
+            if let Err(error) =
+                self.call(room, chunk).and_then(|()| self.write(room, chunk, rows, width))
+            {
+                return Progress::failed(done, error);
+            }
+            done = end;
+            if deadline.has_passed() {
+                return Progress::reached(done, true);
+            }
+        }
+        Progress::reached(done, false)
+    }
+}
