@@ -12,15 +12,16 @@ array([5., 1.])
 
 from collections.abc import Iterable
 
-from essaim import _core
+from essaim._core import Function as CoreFunction
+from essaim._core import catalogue
 from essaim.arguments import read_count
 from essaim.problem import Problem
 
-_SUMMARIES = {name: summary for name, summary, _ in _core.catalogue()}
-_LEAST_DIMS = {name: least for name, _, least in _core.catalogue()}
+_SUMMARIES = {name: summary for name, summary, _ in catalogue()}
+_LEAST_DIMS = {name: least for name, _, least in catalogue()}
 
 
-class Function(_core.Function):
+class Function(CoreFunction):
     """Takes a point `(d,)` to a float, or a batch `(n, d)` to an array `(n,)`."""
 
     def __init__(self, name: str, dim: int | None = None, instance: int = 0) -> None:

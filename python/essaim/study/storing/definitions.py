@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from essaim import _core
+from essaim._core import __version__
 from essaim.study.storing.fingerprint import OPTION
 
 VARIES = "#varies"
@@ -110,7 +110,7 @@ def present_versions(packages: set[str]) -> dict[str, str]:
         name: getattr(sys.modules.get(name), "__version__", None) for name in sorted(packages)
     }
     return {
-        "essaim": _core.__version__,
+        "essaim": __version__,
         "Python": platform.python_version(),
         "numpy": np.__version__,
         **{name: str(version) for name, version in others.items() if version is not None},
