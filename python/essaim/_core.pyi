@@ -1,7 +1,7 @@
 """The Rust core. Private: `essaim` holds the public interface."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, Self, final, overload
+from typing import Any, Literal, Self, final, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -9,6 +9,7 @@ from typing_extensions import disjoint_base
 
 _Floats = NDArray[np.float64]
 _Counts = NDArray[np.int64]
+_Sense = Literal["guard", "inequality", "equality"]
 
 __version__: str
 STATE_VERSION: int
@@ -119,36 +120,15 @@ class Search:
         lower: _Floats,
         upper: _Floats,
         *,
-        method: str,
         seed: int,
-        variant: str = "adaptive",
         x0: _Floats | None = None,
         integrality: Sequence[bool] | None = None,
-        max_evals: int | None = None,
-        max_iter: int | None = None,
-        max_time: float | None = None,
-        target: float | None = None,
-        patience: int | None = None,
-        maximize: bool = False,
-        equality_tol: float = 1e-8,
-        population: int | None = None,
-        restarts: bool | None = None,
-        refine: bool | None = None,
-        updating: str = "deferred",
-        inertia: tuple[float, float] | None = None,
-        cognitive: float | None = None,
-        social: float | None = None,
-        topology: str | None = None,
-        limit: int | None = None,
-        temperature: tuple[float, float] | None = None,
-        step: float | None = None,
-        move: str | None = None,
-        plateau: int | None = None,
+        **settings: object,
     ) -> Self:
-        """`seed` is below 2**64, `x0` is `(k, d)`, and None stands for the default."""
+        """`seed` is below 2**64, and `x0` is `(k, d)`. `settings` are `method` and the options."""
 
-    def constrain(self, equalities: Sequence[bool]) -> None:
-        """Declare each c as `c == 0` (True) or `c <= 0`, before the first value is told."""
+    def declare(self, senses: Sequence[_Sense]) -> None:
+        """Say what each c of a row `[f, c...]` must be, before the first value is told."""
 
     def ask(self) -> tuple[_Counts, _Floats]:
         """The places in the present batch that still lack a value, and their `(n, d)` points."""
@@ -168,15 +148,7 @@ class Search:
     def halt(self) -> None:
         """End the search at the request of the callback."""
 
-    def set_limits(
-        self,
-        *,
-        max_evals: int | None = None,
-        max_iter: int | None = None,
-        max_time: float | None = None,
-        target: float | None = None,
-        patience: int | None = None,
-    ) -> None:
+    def set_limits(self, **limits: float | None) -> None:
         """Replace the stopping rules; an ended search goes on if they allow it."""
 
     def inherit(
@@ -196,8 +168,8 @@ class Search:
         Before any value is known, `x` and f are NaN.
         """
 
-    def history(self, start: int = 0) -> tuple[_Counts, _Floats]:
-        """The `nfev` and value of each new best, from entry `start` on."""
+    def history(self, start: int = 0) -> tuple[_Counts, _Floats, _Counts]:
+        """The `nfev`, value and `nit` of each new best, from entry `start` on."""
 
     def population(self) -> _Floats: ...
     def to_bytes(self) -> bytes: ...
@@ -215,6 +187,8 @@ class Search:
     def share(self) -> float:
         """The largest used share of `max_evals`, `max_iter` and `max_time`."""
 
+    @property
+    def senses(self) -> list[_Sense]: ...
     @property
     def equalities(self) -> list[bool]: ...
     @property

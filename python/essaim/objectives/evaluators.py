@@ -35,7 +35,7 @@ def tell(search: Search, places: Counts, evaluated: Evaluated) -> None:
     if len(rows):
         declared, equalities = search.equalities, [sense == "equality" for sense in senses]
         if not declared and equalities:
-            search.constrain(equalities)
+            search.declare(["equality" if it else "inequality" for it in equalities])
         elif declared != equalities:
             raise ValueError("the constraints returned more values at one point than at another")
         search.tell(places[: len(rows)], rows)

@@ -54,7 +54,7 @@ class Checkpoint:
     def save(self, search: Search) -> None:
         start = perf_counter()
         x, values, _, nfev, _, _ = search.outcome()
-        history_nfev, history_fun = search.history()
+        history_nfev, history_fun, _ = search.history()
         saved = Saved(
             settings=self._settings,
             seed=self._plan.seed,
@@ -115,7 +115,7 @@ class Checkpoint:
         search = plan.start()
         if saved.nfev:
             if saved.equalities:
-                search.constrain(saved.equalities)
+                search.declare(["equality" if it else "inequality" for it in saved.equalities])
             history = saved.history_nfev, saved.history_fun
             search.inherit(saved.x, saved.values, saved.nfev, saved.nit, saved.seconds, history)
         return search

@@ -1,6 +1,9 @@
 """What a run reports: at its end, to a callback, or on the exception that ended it."""
 
-from dataclasses import dataclass
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -10,7 +13,8 @@ from essaim.arrays import Counts, Floats
 
 @dataclass(eq=False, slots=True)
 class History:
-    """The evaluation at which each new best was found (`nfev`), and its value (`fun`).
+    """The evaluation at which each new best was found (`nfev`), its value (`fun`), and the
+    iterations that were complete by then (`nit`).
 
     >>> import essaim
     >>> result = essaim.pso(lambda x: x[0] ** 2, [(-1, 2)], x0=[2], seed=1)
@@ -20,6 +24,7 @@ class History:
 
     nfev: Counts
     fun: Floats
+    nit: Counts = field(default_factory=lambda: np.empty(0, np.int64))
 
 
 @dataclass(eq=False, repr=False, slots=True)
@@ -94,20 +99,21 @@ class HistoryFollower:
 
     def __init__(self) -> None:
         self._thinnings = -1
+        self._buffers: Sequence[Any] = ()
+        self._latest: Sequence[Any] = ()
 
     def read(self, search: Search) -> History:
         if search.history_thinnings != self._thinnings:
             self._thinnings = search.history_thinnings
-            self._buffers = self._latest = History(np.empty(0, np.int64), np.empty(0))
-        start = len(self._latest.fun)
-        nfev, fun = search.history(start)
-        if len(fun):
-            end = start + len(fun)
-            buffers = self._buffers
-            if end > len(buffers.fun):
-                buffers = History(np.resize(buffers.nfev, 2 * end), np.resize(buffers.fun, 2 * end))
-                self._buffers = buffers
-            buffers.nfev[start:end], buffers.fun[start:end] = nfev, fun
-            self._latest = History(buffers.nfev[:end], buffers.fun[:end])
-            self._latest.nfev.flags.writeable = self._latest.fun.flags.writeable = False
-        return History(self._latest.nfev, self._latest.fun)
+            self._buffers = self._latest = search.history(sys.maxsize)
+        start = len(self._latest[0])
+        new = search.history(start)
+        end = start + len(new[0])
+        if end > start:
+            if end > len(self._buffers[0]):
+                self._buffers = [np.resize(buffer, 2 * end) for buffer in self._buffers]
+            self._latest = [buffer[:end] for buffer in self._buffers]
+            for column, entries in zip(self._latest, new, strict=True):
+                column[start:] = entries
+                column.flags.writeable = False
+        return History(*self._latest)

@@ -1,19 +1,20 @@
 //! A search as a Python object.
 
-use std::str::FromStr;
-
-use essaim_core::options::Options;
-use essaim_core::{Limits, Request, Rows, Stop};
+use essaim_core::{Improvement, Request, Rows, Sense, Stop};
 use numpy::ndarray::Array2;
 use numpy::prelude::*;
 use numpy::{PyArray1, PyArray2, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
+use pyo3::types::PyDict;
+use pythonize::{depythonize, pythonize};
+use serde::de::DeserializeOwned;
 
 use crate::clock::{Deadline, Stopwatch};
 use crate::objective::{Objective, Sitting};
 use crate::value_error;
 
 type Vector<'py, T> = Bound<'py, PyArray1<T>>;
+type History<'py> = (Vector<'py, i64>, Vector<'py, f64>, Vector<'py, i64>);
 type Points<'py> = Bound<'py, PyArray2<f64>>;
 
 #[pyclass(module = "essaim._core")]
@@ -22,8 +23,9 @@ pub struct Search {
     stopwatch: Stopwatch,
 }
 
-fn choice<T: FromStr<Err = essaim_core::Error>>(word: &str) -> PyResult<T> {
-    word.parse().map_err(value_error)
+/// The keywords that are fields of `T`.
+fn read<T: DeserializeOwned + Default>(keywords: Option<&Bound<'_, PyDict>>) -> PyResult<T> {
+    keywords.map_or_else(|| Ok(T::default()), |it| depythonize(it).map_err(value_error))
 }
 
 /// The elements in row-major order, whatever the array's layout.
@@ -44,60 +46,15 @@ impl Search {
 #[pymethods]
 impl Search {
     #[new]
-    #[pyo3(signature = (
-        lower, upper, *, method, seed, variant="adaptive", x0=None, integrality=None,
-        max_evals=None, max_iter=None, max_time=None, target=None, patience=None, maximize=false,
-        equality_tol=1e-8, population=None, restarts=None, refine=None, updating="deferred",
-        inertia=None, cognitive=None, social=None, topology=None, limit=None, temperature=None,
-        step=None, r#move=None, plateau=None,
-    ))]
-    #[expect(clippy::too_many_arguments, reason = "these are Python keywords")]
+    #[pyo3(signature = (lower, upper, *, seed, x0=None, integrality=None, **settings))]
     fn new(
         lower: PyReadonlyArray1<'_, f64>,
         upper: PyReadonlyArray1<'_, f64>,
-        method: &str,
         seed: u64,
-        variant: &str,
         x0: Option<PyReadonlyArray2<'_, f64>>,
         integrality: Option<Vec<bool>>,
-        max_evals: Option<u64>,
-        max_iter: Option<u64>,
-        max_time: Option<f64>,
-        target: Option<f64>,
-        patience: Option<u64>,
-        maximize: bool,
-        equality_tol: f64,
-        population: Option<u64>,
-        restarts: Option<bool>,
-        refine: Option<bool>,
-        updating: &str,
-        inertia: Option<(f64, f64)>,
-        cognitive: Option<f64>,
-        social: Option<f64>,
-        topology: Option<&str>,
-        limit: Option<u64>,
-        temperature: Option<(f64, f64)>,
-        step: Option<f64>,
-        r#move: Option<&str>,
-        plateau: Option<u64>,
+        settings: Option<&Bound<'_, PyDict>>,
     ) -> PyResult<Self> {
-        let options = Options {
-            method: choice(method)?,
-            variant: choice(variant)?,
-            population,
-            restarts,
-            refine,
-            updating: choice(updating)?,
-            inertia,
-            cognitive,
-            social,
-            topology: topology.map(choice).transpose()?,
-            limit,
-            temperature,
-            step,
-            moves: r#move.map(choice).transpose()?,
-            plateau,
-        };
         let starts = x0.map(|x0| (elements(&x0), x0.shape()[1]));
         if starts.as_ref().is_some_and(|(data, _)| data.is_empty()) {
             return Err(value_error("x0 is empty"));
@@ -107,18 +64,16 @@ impl Search {
             upper: &elements(&upper),
             integrality: integrality.as_deref(),
             starts: starts.as_ref().map(|(data, dim)| Rows::packed(data, *dim)),
-            maximize,
-            equality_tol,
             seed,
-            limits: Limits { max_evals, max_iter, max_time, target, patience },
-            options: &options,
+            limits: read(settings)?,
+            options: &read(settings)?,
         };
         let search = essaim_core::Search::new(request).map_err(value_error)?;
         Ok(Self { search, stopwatch: Stopwatch::starting_at(0.0) })
     }
 
-    fn constrain(&mut self, equalities: Vec<bool>) -> PyResult<()> {
-        self.search.constrain(equalities).map_err(value_error)
+    fn declare(&mut self, senses: &Bound<'_, PyAny>) -> PyResult<()> {
+        self.search.declare(depythonize(senses)?).map_err(value_error)
     }
 
     fn ask<'py>(&mut self, py: Python<'py>) -> PyResult<(Vector<'py, i64>, Points<'py>)> {
@@ -161,17 +116,9 @@ impl Search {
         self.search.halt(Stop::Callback);
     }
 
-    #[pyo3(signature = (*, max_evals=None, max_iter=None, max_time=None, target=None, patience=None))]
-    fn set_limits(
-        &mut self,
-        max_evals: Option<u64>,
-        max_iter: Option<u64>,
-        max_time: Option<f64>,
-        target: Option<f64>,
-        patience: Option<u64>,
-    ) -> PyResult<()> {
-        let limits = Limits { max_evals, max_iter, max_time, target, patience };
-        self.search.set_limits(limits).map_err(value_error)
+    #[pyo3(signature = (**limits))]
+    fn set_limits(&mut self, limits: Option<&Bound<'_, PyDict>>) -> PyResult<()> {
+        self.search.set_limits(read(limits)?).map_err(value_error)
     }
 
     fn inherit(
@@ -183,8 +130,13 @@ impl Search {
         seconds: f64,
         history: (PyReadonlyArray1<'_, i64>, PyReadonlyArray1<'_, f64>),
     ) -> PyResult<()> {
-        let found_at = elements(&history.0).into_iter().map(|nfev| nfev as u64);
-        let history = found_at.zip(elements(&history.1)).collect();
+        // A stored result has no iteration for each best, so they are spread evenly.
+        let improvement = |(found_at, value): (i64, f64)| {
+            let share = found_at as f64 / nfev.max(1) as f64;
+            Improvement { nfev: found_at as u64, nit: (share * nit as f64) as u64, value }
+        };
+        let history = elements(&history.0).into_iter().zip(elements(&history.1));
+        let history = history.map(improvement).collect();
         self.stopwatch = Stopwatch::starting_at(seconds);
         self.search
             .inherit(&elements(&x), &elements(&values), (nfev, nit, seconds), history)
@@ -202,11 +154,15 @@ impl Search {
     }
 
     #[pyo3(signature = (start=0))]
-    fn history<'py>(&self, py: Python<'py>, start: usize) -> (Vector<'py, i64>, Vector<'py, f64>) {
-        let (found_at, values): (Vec<i64>, Vec<f64>) = self.search.with_history(|history| {
-            history.entries.iter().skip(start).map(|&(nfev, value)| (nfev as i64, value)).unzip()
-        });
-        (PyArray1::from_slice(py, &found_at), PyArray1::from_slice(py, &values))
+    fn history<'py>(&self, py: Python<'py>, start: usize) -> History<'py> {
+        self.search.with_history(|history| {
+            let entries = history.entries.get(start..).unwrap_or_default();
+            (
+                PyArray1::from_iter(py, entries.iter().map(|entry| entry.nfev as i64)),
+                PyArray1::from_iter(py, entries.iter().map(|entry| entry.value)),
+                PyArray1::from_iter(py, entries.iter().map(|entry| entry.nit as i64)),
+            )
+        })
     }
 
     fn population<'py>(&self, py: Python<'py>) -> PyResult<Points<'py>> {
@@ -244,8 +200,13 @@ impl Search {
     }
 
     #[getter]
+    fn senses<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        Ok(pythonize(py, self.search.senses())?)
+    }
+
+    #[getter]
     fn equalities(&self) -> Vec<bool> {
-        self.search.equalities().to_vec()
+        self.search.senses().iter().map(|&sense| sense == Sense::Equality).collect()
     }
 
     #[getter]

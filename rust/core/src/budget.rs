@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Result, ensure};
-use crate::simd::Lanes;
+use crate::numeric::simd::Lanes;
 
 const DEFAULT_EVALS_PER_VARIABLE: u64 = 5_000;
 const DEFAULT_EVALS_CAP: u64 = 1_000_000;
@@ -87,5 +87,44 @@ impl Budget {
             left = left.min((most - self.seconds).max(0.0) * self.nfev as f64 / self.seconds);
         }
         left
+    }
+}
+
+/// The part of the budget that a task may use, and so the pace of its schedules.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Allotment {
+    /// The evaluations that it is expected to last.
+    pub span: f64,
+    pub first_nfev: u64,
+    /// It also ends when this stretch of the whole budget is used, since the expected number of
+    /// evaluations may be wrong under `max_iter` or `max_time`.
+    shares: (f64, f64),
+    counts_evaluations: bool,
+}
+
+impl Allotment {
+    /// `span` evaluations from now on, but at most `share` of what is left of the budget.
+    pub fn new(budget: &Budget, span: f64, share: f64) -> Self {
+        debug_assert!(span >= 1.0 && share > 0.0 && share <= 1.0);
+        let used = budget.share();
+        let shares = (used, used + (1.0 - used) * share);
+        Self { span, first_nfev: budget.nfev, shares, counts_evaluations: true }
+    }
+
+    /// The first `share` of the budget, however many evaluations that proves to be.
+    pub fn leading(budget: &Budget, span: f64, share: f64) -> Self {
+        Self { span, first_nfev: budget.nfev, shares: (0.0, share), counts_evaluations: false }
+    }
+
+    /// The share that has been used, from 0 to 1.
+    #[inline]
+    pub fn progress(&self, budget: &Budget) -> f64 {
+        let (first, last) = self.shares;
+        if !self.counts_evaluations && last == 1.0 {
+            return budget.share();
+        }
+        let of_share = if last > first { (budget.share() - first) / (last - first) } else { 1.0 };
+        let spent = if self.counts_evaluations { budget.nfev - self.first_nfev } else { 0 };
+        of_share.max(spent as f64 / self.span).min(1.0)
     }
 }

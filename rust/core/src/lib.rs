@@ -1,38 +1,36 @@
 //! The search behind essaim, with no Python in it. Data goes one way round one loop:
 //!
 //! ```text
-//! engine.ask -> space.decode -> evaluator -> search.record -> engine.tell
+//! portfolio -> task (a solver, its coordinates, its random stream, its allotment) -> ask
+//!           <- archive <- tell <- evaluator
 //! ```
 //!
-//! `Search` is the way in. It holds a `Strategy`, which chains runs of an engine and refinements.
+//! `Search` is the way in. Each module imports only those below it in this list: `driver`,
+//! `portfolio`, `solvers`, `stop`, `archive`, `budget`, `options`, `problem`, `numeric`.
 
 #![forbid(unsafe_code)]
 
-mod basis;
+mod archive;
 mod budget;
-mod constraints;
-mod engines;
+mod driver;
 mod error;
 pub mod functions;
-mod interaction;
-pub mod math;
-mod matrix;
-mod members;
+mod numeric;
 pub mod options;
-mod random;
-mod refine;
-mod restarts;
-mod run;
-mod search;
-mod simd;
-mod space;
-mod strategy;
+mod portfolio;
+mod problem;
+mod solvers;
+mod stop;
 
+pub use archive::{History, Improvement};
 pub use budget::{Budget, Limits};
+pub use driver::{Outcome, Request, Search};
 pub use error::{Error, Result};
-pub use matrix::Rows;
-pub use search::{History, Outcome, Request, Search, Stop};
-pub use simd::level_name as simd_level;
+pub use numeric::math;
+pub use numeric::matrix::Rows;
+pub use numeric::simd::level_name as simd_level;
+pub use problem::Sense;
+pub use stop::Stop;
 
 /// Names the layout of a serialised `Search`. Raise it when any saved field changes its meaning.
-pub const STATE_VERSION: u32 = 1;
+pub const STATE_VERSION: u32 = 2;

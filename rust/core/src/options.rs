@@ -2,64 +2,123 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::error::{Error, Result, ensure};
+use crate::error::{Result, ensure};
 
 const MAX_POPULATION: u64 = 1_000_000;
 /// Population times variables: 1.6 GB for each matrix of an engine.
 const MAX_COORDINATES: u64 = 200_000_000;
+/// Far above any useful weight of a swarm, and far below one that would overflow.
+const MAX_WEIGHT: f64 = 1e3;
 
-/// An option that takes one of a few words.
+/// An option that takes one of a few words, of which the first is the default.
 macro_rules! choice {
-    ($name:ident, $option:literal, $($word:literal => $variant:ident),+) => {
+    ($name:ident: $($variant:ident),+) => {
         #[derive(Clone, Copy, Default, PartialEq, Debug, Serialize, Deserialize)]
+        #[serde(rename_all = "lowercase")]
         pub enum $name {
             #[default]
             $($variant),+
         }
+    };
+}
 
-        impl std::str::FromStr for $name {
-            type Err = Error;
+choice!(Method: Pso, Abc, Sa);
+choice!(Variant: Adaptive, Classic);
+choice!(Updating: Deferred, Immediate);
+choice!(Topology: Global, Ring);
+choice!(Move: Coordinate, Gaussian);
 
-            fn from_str(word: &str) -> Result<Self> {
-                match word {
-                    $($word => Ok(Self::$variant),)+
-                    _ => Err(Error(format!(
-                        "{} must be one of {:?}, not {word:?}", $option, [$($word),+]
-                    ))),
-                }
+/// Declares each option with its type and the checks of a value that is given.
+macro_rules! options {
+    ($($name:ident: $kind:ty $(, $check:ident)*;)+) => {
+        #[derive(Clone, Default, Debug, Serialize, Deserialize)]
+        pub struct Options {
+            pub method: Method,
+            $(pub $name: Option<$kind>),+
+        }
+
+        impl Options {
+            fn check_each(&self) -> Result<()> {
+                $(if let Some(_value) = self.$name {
+                    $($check(self, stringify!($name).trim_start_matches("r#"), _value)?;)*
+                })+
+                Ok(())
             }
         }
     };
 }
 
-choice!(Method, "method", "pso" => Pso, "abc" => Abc, "sa" => Sa);
-choice!(Variant, "variant", "adaptive" => Adaptive, "classic" => Classic);
-choice!(Updating, "updating", "deferred" => Deferred, "immediate" => Immediate);
-choice!(Topology, "topology", "global" => Global, "ring" => Ring);
-choice!(Move, "move", "coordinate" => Coordinate, "gaussian" => Gaussian);
+options! {
+    maximize: bool;
+    equality_tol: f64, tolerance;
+    variant: Variant;
+    population: u64;
+    restarts: bool;
+    refine: bool;
+    updating: Updating, classic_if_immediate;
+    inertia: (f64, f64), weights;
+    cognitive: f64, weight;
+    social: f64, weight;
+    topology: Topology, classic;
+    limit: u64;
+    temperature: (f64, f64), classic, both_positive;
+    step: f64, classic, positive;
+    r#move: Move, classic;
+    plateau: u64, classic;
+}
 
-#[derive(Clone, Default, Debug, Serialize, Deserialize)]
-pub struct Options {
-    pub method: Method,
-    pub variant: Variant,
-    pub population: Option<u64>,
-    pub restarts: Option<bool>,
-    pub refine: Option<bool>,
-    pub updating: Updating,
-    pub inertia: Option<(f64, f64)>,
-    pub cognitive: Option<f64>,
-    pub social: Option<f64>,
-    pub topology: Option<Topology>,
-    pub limit: Option<u64>,
-    pub temperature: Option<(f64, f64)>,
-    pub step: Option<f64>,
-    pub moves: Option<Move>,
-    pub plateau: Option<u64>,
+fn classic<T>(options: &Options, name: &str, _: T) -> Result<()> {
+    ensure!(
+        !options.is_adaptive(),
+        "{name} needs variant=\"classic\"; the adaptive variant does not use it"
+    );
+    Ok(())
+}
+
+fn classic_if_immediate(options: &Options, _: &str, _: Updating) -> Result<()> {
+    if options.is_immediate() { classic(options, "updating=\"immediate\"", ()) } else { Ok(()) }
+}
+
+fn tolerance(_: &Options, name: &str, value: f64) -> Result<()> {
+    ensure!(
+        value >= 0.0 && value.is_finite(),
+        "{name} must be finite and not negative, not {value}"
+    );
+    Ok(())
+}
+
+fn weight(_: &Options, name: &str, value: f64) -> Result<()> {
+    ensure!(
+        value.abs() <= MAX_WEIGHT,
+        "{name} must lie between -{MAX_WEIGHT} and {MAX_WEIGHT}, not {value}"
+    );
+    Ok(())
+}
+
+fn weights(options: &Options, name: &str, (first, last): (f64, f64)) -> Result<()> {
+    weight(options, name, first).and(weight(options, name, last))
+}
+
+fn positive(_: &Options, name: &str, value: f64) -> Result<()> {
+    ensure!(value > 0.0 && value.is_normal(), "{name} must be positive and finite, not {value}");
+    Ok(())
+}
+
+fn both_positive(options: &Options, name: &str, (first, last): (f64, f64)) -> Result<()> {
+    positive(options, name, first).and(positive(options, name, last))
 }
 
 impl Options {
+    pub(crate) fn variant(&self) -> Variant {
+        self.variant.unwrap_or_default()
+    }
+
     pub(crate) fn is_adaptive(&self) -> bool {
-        self.variant == Variant::Adaptive
+        self.variant() == Variant::Adaptive
+    }
+
+    pub(crate) fn is_immediate(&self) -> bool {
+        self.updating == Some(Updating::Immediate)
     }
 
     pub(crate) fn restarts(&self) -> bool {
@@ -72,62 +131,8 @@ impl Options {
 
     /// Checks the options, for `dim` variables and `starts` start points.
     pub(crate) fn check(&self, dim: usize, starts: usize) -> Result<()> {
-        self.check_relevance()?;
-        self.check_population(dim as u64, starts as u64)?;
-        let (first, last) = self.inertia.unzip();
-        let weights = [
-            ("inertia", first),
-            ("inertia", last),
-            ("cognitive", self.cognitive),
-            ("social", self.social),
-        ];
-        for (name, weight) in weights {
-            let weight = weight.unwrap_or_default();
-            ensure!(weight.abs() <= 1e3, "{name} must lie between -1000 and 1000, not {weight}");
-        }
-        let (hot, cold) = self.temperature.unzip();
-        for (name, value) in [("temperature", hot), ("temperature", cold), ("step", self.step)] {
-            let value = value.unwrap_or(1.0);
-            ensure!(
-                value > 0.0 && value.is_normal(),
-                "{name} must be positive and finite, not {value}"
-            );
-        }
-        for (name, count) in [("limit", self.limit), ("plateau", self.plateau)] {
-            ensure!(count != Some(0), "{name} must be at least 1, not 0");
-        }
-        Ok(())
-    }
-
-    /// No option is silently ignored.
-    fn check_relevance(&self) -> Result<()> {
-        use Method::{Abc, Pso, Sa};
-        let immediate = self.updating == Updating::Immediate;
-        // The option, whether it is given, its method, and whether it is classic only.
-        let options = [
-            ("updating=\"immediate\"", immediate, self.method, true),
-            ("inertia", self.inertia.is_some(), Pso, false),
-            ("cognitive", self.cognitive.is_some(), Pso, false),
-            ("social", self.social.is_some(), Pso, false),
-            ("topology", self.topology.is_some(), Pso, true),
-            ("limit", self.limit.is_some(), Abc, false),
-            ("temperature", self.temperature.is_some(), Sa, true),
-            ("step", self.step.is_some(), Sa, true),
-            ("move", self.moves.is_some(), Sa, true),
-            ("plateau", self.plateau.is_some(), Sa, true),
-        ];
-        for (name, _, method, classic_only) in options.into_iter().filter(|option| option.1) {
-            ensure!(
-                method == self.method,
-                "{name} is an option of method=\"{}\" only",
-                format!("{method:?}").to_lowercase()
-            );
-            ensure!(
-                !(classic_only && self.is_adaptive()),
-                "{name} needs variant=\"classic\"; the adaptive variant does not use it"
-            );
-        }
-        Ok(())
+        self.check_each()?;
+        self.check_population(dim as u64, starts as u64)
     }
 
     fn check_population(&self, dim: u64, starts: u64) -> Result<()> {
@@ -139,7 +144,7 @@ impl Options {
         if self.population.is_none() {
             return Ok(());
         }
-        let (least, reason) = match (self.variant, self.method) {
+        let (least, reason) = match (self.variant(), self.method) {
             (Variant::Adaptive, _) => (4, " for the adaptive variant"),
             (Variant::Classic, Method::Abc) => (2, ", since a bee needs a partner"),
             (Variant::Classic, _) => (1, ""),

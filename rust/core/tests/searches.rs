@@ -15,18 +15,8 @@ const METHODS: [Method; 3] = [Method::Pso, Method::Abc, Method::Sa];
 
 fn start(lower: &[f64], upper: &[f64], options: &Options, max_evals: u64, seed: u64) -> Search {
     let limits = Limits { max_evals: Some(max_evals), ..Limits::default() };
-    let (integrality, starts, maximize, equality_tol) = (None, None, false, 0.0);
-    let request = Request {
-        lower,
-        upper,
-        integrality,
-        starts,
-        maximize,
-        equality_tol,
-        seed,
-        limits,
-        options,
-    };
+    let (integrality, starts) = (None, None);
+    let request = Request { lower, upper, integrality, starts, seed, limits, options };
     Search::new(request).expect("the request is valid")
 }
 
@@ -53,7 +43,7 @@ fn searches_keep_their_promises() {
             (low, low + essaim_core::math::exp(2.3 * f64::from(decade)))
         };
         let (lower, upper): (Vec<f64>, Vec<f64>) = ranges.iter().map(widen).unzip();
-        let variant = if classic { Variant::Classic } else { Variant::Adaptive };
+        let variant = classic.then_some(Variant::Classic);
         let options = Options { method: METHODS[method], variant, ..Options::default() };
         let objective = |x: &[f64]| {
             if x[0].to_bits().is_multiple_of(7) {
@@ -89,8 +79,8 @@ fn classic_engines_stop_allocating() {
     {
         let options = Options {
             method,
-            updating,
-            variant: Variant::Classic,
+            updating: Some(updating),
+            variant: Some(Variant::Classic),
             population: Some(37),
             ..Options::default()
         };

@@ -63,21 +63,17 @@ impl Sitting<'_> {
         let (first_iteration, search) = (self.search.budget().nit, self.search);
         let is_timed = search.budget().limits.max_time.is_some();
         loop {
-            let (mut first, mut progress) = (0, Progress::default());
-            let is_cut_short = !(is_timed || self.one_iteration)
-                && search.sprint(|points, values| {
-                    let made = evaluate(points, values, self.deadline);
-                    let goes_on =
-                        made.tried == points.len() && made.failures.is_empty() && !made.is_late;
-                    if !goes_on {
-                        progress = made;
-                    }
-                    goes_on
-                });
-            if !is_cut_short {
-                let Some((places, points, values)) = search.ask() else { break };
-                (first, progress) = (places.start, evaluate(points, values, self.deadline));
-            }
+            let (mut progress, pauses) = (Progress::default(), is_timed || self.one_iteration);
+            let paused = search.run(|points, values| {
+                let made = evaluate(points, values, self.deadline);
+                let is_whole = made.tried == values.len() && made.failures.is_empty();
+                let goes_on = is_whole && !made.is_late && !pauses;
+                if !goes_on {
+                    progress = made;
+                }
+                goes_on
+            });
+            let Some(first) = paused else { break };
             if !progress.failures.is_empty() {
                 return Err(keep_values(search, first, progress));
             }

@@ -2,9 +2,9 @@
 
 use std::f64::consts::{FRAC_1_PI, LN_10, TAU};
 
-use crate::math::{cos_turns, exp, ln, sin_pi, sin_pi_squared, unsigned_sin_pi};
-use crate::matrix::Rows;
-use crate::simd::{Lanes, fold_lanes, sum_lanes, vectorised};
+use crate::numeric::math::{cos_turns, exp, ln, sin_pi, sin_pi_squared, unsigned_sin_pi};
+use crate::numeric::matrix::Rows;
+use crate::numeric::simd::{Lanes, fold_lanes, sum_lanes, vectorised};
 
 pub struct Definition {
     pub name: &'static str,

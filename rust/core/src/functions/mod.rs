@@ -7,8 +7,8 @@ pub use catalogue::{CATALOGUE, Definition};
 use placement::Placement;
 
 use crate::error::{Error, Result, ensure};
-use crate::matrix::{Matrix, Rows};
-use crate::space::MAX_VARIABLES;
+use crate::numeric::matrix::{Matrix, Rows};
+use crate::problem::MAX_VARIABLES;
 
 /// A function in a given number of variables.
 pub struct Function {

@@ -3,9 +3,9 @@
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::Definition;
-use crate::matrix::{Matrix, Rows, add_multiple, dot, norm, scale};
-use crate::random::Random;
-use crate::simd::{Lanes, for_lanes, sum_lanes, vectorised};
+use crate::numeric::matrix::{Matrix, Rows, add_multiple, dot, norm, scale};
+use crate::numeric::random::Random;
+use crate::numeric::simd::{Lanes, for_lanes, sum_lanes, vectorised};
 
 /// Up to here R is a full rotation. Above, it shuffles the variables and turns them in blocks, so
 /// that time and memory grow linearly.
@@ -61,7 +61,7 @@ pub fn confine(z: &mut [f64], lower: f64, upper: f64) -> f64 {
 
 /// A uniformly random orthogonal matrix: normal rows, made orthonormal.
 fn rotation(dim: usize, random: &mut Random) -> Matrix {
-    let (mut matrix, mut row) = (Matrix::empty(dim), crate::matrix::zero_row(dim));
+    let (mut matrix, mut row) = (Matrix::empty(dim), crate::numeric::matrix::zero_row(dim));
     for done in 0..dim {
         random.normals(dim, &mut row);
         for earlier in 0..done {

@@ -1,0 +1,219 @@
+//! Row-major points, and the little linear algebra that is done on them.
+
+use std::ops::{Index, IndexMut, Range};
+
+use aligned_vec::{AVec, CACHELINE_ALIGN};
+use serde::{Deserialize, Serialize};
+
+use crate::numeric::simd::{Lanes, Simd, for_lanes, padded, sum_lanes, vectorised};
+
+/// A borrowed batch of points, one a row.
+#[derive(Clone, Copy)]
+pub struct Rows<'a> {
+    data: &'a [f64],
+    len: usize,
+    dim: usize,
+    stride: usize,
+}
+
+impl<'a> Rows<'a> {
+    /// Rows that follow one another with no padding.
+    pub fn packed(data: &'a [f64], dim: usize) -> Self {
+        Self { data, len: data.len() / dim, dim, stride: dim }
+    }
+
+    #[inline(always)]
+    pub fn single(point: &'a [f64]) -> Self {
+        Self { data: point, len: 1, dim: point.len(), stride: point.len() }
+    }
+
+    #[inline(always)]
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    #[inline(always)]
+    pub fn dim(&self) -> usize {
+        self.dim
+    }
+
+    #[inline(always)]
+    pub fn row(&self, index: usize) -> &'a [f64] {
+        &self.data[index * self.stride..][..self.dim]
+    }
+
+    #[inline(always)]
+    pub(crate) fn padded_row(&self, index: usize) -> &'a [f64] {
+        &self.data[index * self.stride..][..self.stride]
+    }
+
+    #[inline(always)]
+    pub fn slice(&self, range: Range<usize>) -> Self {
+        Self { data: &self.data[range.start * self.stride..], len: range.len(), ..*self }
+    }
+
+    #[inline(always)]
+    pub(crate) fn pop_front(&mut self) -> &'a [f64] {
+        let row = &self.data[..self.dim];
+        (self.data, self.len) = (&self.data[self.stride..], self.len - 1);
+        row
+    }
+
+    pub fn iter(self) -> impl Iterator<Item = &'a [f64]> {
+        (0..self.len).map(move |index| self.row(index))
+    }
+}
+
+/// Aligned rows, each padded with zeros to whole vectors. Indexing gives a padded row.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Matrix {
+    data: AVec<f64>,
+    len: usize,
+    dim: usize,
+}
+
+impl Matrix {
+    pub fn zeros(len: usize, dim: usize) -> Self {
+        Self { data: aligned_vec::avec![0.0; len * padded(dim)], len, dim }
+    }
+
+    pub fn empty(dim: usize) -> Self {
+        Self { data: AVec::new(CACHELINE_ALIGN), len: 0, dim }
+    }
+
+    pub fn identity(dim: usize) -> Self {
+        let mut matrix = Self::zeros(dim, dim);
+        (0..dim).for_each(|i| matrix[i][i] = 1.0);
+        matrix
+    }
+
+    #[inline(always)]
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    #[inline(always)]
+    pub fn dim(&self) -> usize {
+        self.dim
+    }
+
+    #[inline(always)]
+    pub fn stride(&self) -> usize {
+        padded(self.dim)
+    }
+
+    /// Sets the number of rows. Storage only grows, and rows that come back hold old values.
+    #[inline]
+    pub fn resize(&mut self, len: usize) {
+        if len * self.stride() > self.data.len() {
+            self.data.resize(len * self.stride(), 0.0);
+        }
+        self.len = len;
+    }
+
+    /// Appends a row, padded or not, and returns it.
+    pub fn push(&mut self, row: &[f64]) -> &mut [f64] {
+        let last = self.len;
+        self.resize(last + 1);
+        self[last][..row.len()].copy_from_slice(row);
+        &mut self[last]
+    }
+
+    /// All the padded rows, one after the other.
+    #[inline(always)]
+    pub fn flat(&self) -> &[f64] {
+        &self.data
+    }
+
+    #[inline(always)]
+    pub fn flat_mut(&mut self) -> &mut [f64] {
+        &mut self.data
+    }
+
+    #[inline(always)]
+    pub fn rows(&self) -> Rows<'_> {
+        Rows { data: &self.data, len: self.len, dim: self.dim, stride: self.stride() }
+    }
+
+    /// `out` = the mean of the chosen rows.
+    pub fn mean(&self, chosen: impl ExactSizeIterator<Item = usize>, out: &mut [f64]) {
+        let share = 1.0 / chosen.len() as f64;
+        out.fill(0.0);
+        vectorised!(simd => for index in chosen {
+            let row = &self[index];
+            for_lanes!(simd, out.len(), |at| at.store(out, at.load(out) + at.load(row) * share));
+        });
+    }
+
+    /// `out` = the sum of `weights[i]` times row i.
+    #[inline(always)]
+    pub fn combine_with<S: Simd>(&self, simd: S, weights: &[f64], out: &mut [f64]) {
+        let stride = self.stride();
+        let (data, weights) = (&self.data[..self.len * stride], &weights[..self.len]);
+        let (pairs, last) = weights.as_chunks::<2>();
+        for_lanes!(simd, stride, |at| {
+            // Two sums, so that an addition need not wait for the one before.
+            let (mut even, mut odd) = (at.splat(0.0), at.splat(0.0));
+            let mut rest = data;
+            for &[first, second] in pairs {
+                let rows;
+                (rows, rest) = rest.split_at(2 * stride);
+                even = at.load(&rows[..stride]).fused(at.splat(first), even);
+                odd = at.load(&rows[stride..]).fused(at.splat(second), odd);
+            }
+            if let &[weight] = last {
+                even = at.load(rest).fused(at.splat(weight), even);
+            }
+            at.store(out, even + odd);
+        });
+    }
+
+    pub fn combine(&self, weights: &[f64], out: &mut [f64]) {
+        vectorised!(simd => self.combine_with(simd, weights, out));
+    }
+}
+
+impl Index<usize> for Matrix {
+    type Output = [f64];
+
+    #[inline(always)]
+    fn index(&self, row: usize) -> &[f64] {
+        &self.data[row * self.stride()..][..self.stride()]
+    }
+}
+
+impl IndexMut<usize> for Matrix {
+    #[inline(always)]
+    fn index_mut(&mut self, row: usize) -> &mut [f64] {
+        let stride = self.stride();
+        &mut self.data[row * stride..][..stride]
+    }
+}
+
+/// A padded row of zeros.
+pub fn zero_row(dim: usize) -> Vec<f64> {
+    vec![0.0; padded(dim)]
+}
+
+pub fn dot(a: &[f64], b: &[f64]) -> f64 {
+    vectorised!(simd => sum_lanes!(simd, a.len(), |at| at.load(a) * at.load(b)))
+}
+
+pub fn norm(row: &[f64]) -> f64 {
+    dot(row, row).sqrt()
+}
+
+/// `row += factor * other`, on padded rows.
+pub fn add_multiple(row: &mut [f64], factor: f64, other: &[f64]) {
+    vectorised!(simd => for_lanes!(simd, row.len(), |at| {
+        at.store(row, at.load(row) + at.load(other) * factor)
+    }));
+}
+
+pub fn scale(row: &mut [f64], factor: f64) {
+    row.iter_mut().for_each(|value| *value *= factor);
+}

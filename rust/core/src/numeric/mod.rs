@@ -1,0 +1,7 @@
+//! Arithmetic that gives the same bits on every CPU.
+
+pub mod covariance;
+pub mod math;
+pub mod matrix;
+pub mod random;
+pub mod simd;

@@ -1,0 +1,18 @@
+//! What is to be solved: where points may lie, what they return, and which of two is better.
+
+mod domain;
+mod fold;
+mod outputs;
+mod space;
+
+pub use domain::{Coordinates, Domain};
+pub use fold::{fold, unfold};
+pub use outputs::{Candidate, Outputs, Score, Sense};
+use serde::{Deserialize, Serialize};
+pub use space::{MAX_VARIABLES, Space};
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Problem {
+    pub space: Space,
+    pub outputs: Outputs,
+}

@@ -1,0 +1,133 @@
+//! The user's box, with its fixed and integer variables.
+
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Result, ensure};
+
+pub const MAX_VARIABLES: usize = 100_000;
+/// Leaves room to add and scale steps without overflow.
+const MAX_BOUND: f64 = 1e300;
+/// Up to here a float holds every half-integer.
+const MAX_INTEGER: f64 = 1e15;
+/// Bounds of one sign with this ratio may be better searched in their logarithm.
+const LOG_RATIO: f64 = 20.0;
+/// A logarithmic variable with a bound at zero is linear below this share of its other bound.
+const LOG_FLOOR: f64 = 1e-4;
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Variable {
+    pub lower: f64,
+    pub upper: f64,
+    pub integer: bool,
+}
+
+impl Variable {
+    fn new(index: usize, lower: f64, upper: f64, integer: bool) -> Result<Self> {
+        let limit = if integer { MAX_INTEGER } else { MAX_BOUND };
+        ensure!(
+            lower.abs() <= limit && upper.abs() <= limit,
+            "variable {index} has bounds ({lower:?}, {upper:?}); they must be finite, and at most {limit:e} in size"
+        );
+        ensure!(
+            lower <= upper,
+            "variable {index} has reversed bounds ({lower:?}, {upper:?}); give (low, high)"
+        );
+        let (least, most) = if integer { (lower.ceil(), upper.floor()) } else { (lower, upper) };
+        ensure!(
+            least <= most,
+            "variable {index} is an integer, but its bounds ({lower:?}, {upper:?}) hold none"
+        );
+        // Adding zero turns -0 into 0.
+        Ok(Self { lower: least + 0.0, upper: most + 0.0, integer })
+    }
+
+    /// The range to search: each value of an integer owns an equal cell.
+    pub fn range(&self) -> (f64, f64) {
+        let margin = if self.integer { 0.5 } else { 0.0 };
+        (self.lower - margin, self.upper + margin)
+    }
+
+    /// The sign s and offset o of the coordinate ln(s x + o), where that is worth trying.
+    pub fn logarithm(&self) -> Option<(f64, f64)> {
+        let sign = if self.upper > 0.0 { 1.0 } else { -1.0 };
+        let (a, b) = (sign * self.lower, sign * self.upper);
+        let (near, far) = (a.min(b), a.max(b));
+        let offset = if near == 0.0 { LOG_FLOOR * far } else { 0.0 };
+        let spans_decades = near + offset > 1e-300 && far >= LOG_RATIO * near;
+        (spans_decades && !self.integer).then_some((sign, offset))
+    }
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Space {
+    pub variables: Vec<Variable>,
+    /// The variables that are not fixed, which are all that a solver sees.
+    pub free: Vec<usize>,
+}
+
+impl Space {
+    pub fn new(lower: &[f64], upper: &[f64], integrality: Option<&[bool]>) -> Result<Self> {
+        let dim = lower.len();
+        ensure!(dim > 0, "bounds is empty; give a (low, high) pair for each variable");
+        ensure!(upper.len() == dim, "bounds has {dim} lows and {} highs", upper.len());
+        ensure!(dim <= MAX_VARIABLES, "bounds has {dim} variables; the limit is {MAX_VARIABLES}");
+        let marked = integrality.map_or(dim, <[bool]>::len);
+        ensure!(marked == dim, "integrality has {marked} entries for {dim} variables");
+        let variables = (0..dim)
+            .map(|j| Variable::new(j, lower[j], upper[j], integrality.is_some_and(|mask| mask[j])))
+            .collect::<Result<Vec<_>>>()?;
+        let free = (0..dim).filter(|&j| variables[j].lower < variables[j].upper).collect();
+        Ok(Self { variables, free })
+    }
+
+    pub fn dim(&self) -> usize {
+        self.variables.len()
+    }
+
+    pub fn free_dim(&self) -> usize {
+        self.free.len()
+    }
+
+    pub fn free_variables(&self) -> impl Iterator<Item = &Variable> {
+        self.free.iter().map(|&j| &self.variables[j])
+    }
+
+    pub fn has_integers(&self) -> bool {
+        self.free_variables().any(|variable| variable.integer)
+    }
+
+    pub fn has_logarithms(&self) -> bool {
+        self.free_variables().any(|variable| variable.logarithm().is_some())
+    }
+
+    /// The number of points in the space, if it can be counted.
+    pub fn point_count(&self) -> Option<u64> {
+        self.free_variables().try_fold(1u64, |count, variable| {
+            let values = variable.integer.then_some(variable.upper - variable.lower + 1.0)?;
+            count.checked_mul(values as u64)
+        })
+    }
+
+    /// Writes the free variables of the point numbered `index`, below `point_count`.
+    pub fn nth_point(&self, mut index: u64, out: &mut [f64]) {
+        for (value, variable) in out.iter_mut().zip(self.free_variables()) {
+            let values = (variable.upper - variable.lower + 1.0) as u64;
+            *value = variable.lower + (index % values) as f64;
+            index /= values;
+        }
+    }
+
+    pub fn check_start(&self, point: &[f64]) -> Result<()> {
+        let (given, dim) = (point.len(), self.dim());
+        ensure!(given == dim, "x0 has {given} values for {dim} variables");
+        for (j, (x, variable)) in point.iter().zip(&self.variables).enumerate() {
+            let Variable { lower, upper, integer } = *variable;
+            ensure!(
+                (lower..=upper).contains(x),
+                "x0 is {x:?} for variable {j}, outside its bounds ({lower:?}, {upper:?})"
+            );
+            ensure!(!integer || x.fract() == 0.0, "x0 is {x:?} for variable {j}, an integer");
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,165 @@
+//! The factor M of the inverse Hessian M M' that the descent learns by BFGS updates.
+//!
+//! With few variables M is kept whole, and gradients are probed along its columns. With many,
+//! M = D P: gradients are probed along the diagonal D, and P is the product of the latest updates.
+
+use std::collections::VecDeque;
+
+use serde::{Deserialize, Serialize};
+
+use crate::numeric::matrix::{Matrix, add_multiple, dot, scale, zero_row};
+
+const MAX_DENSE: usize = 200;
+const REMEMBERED_STEPS: usize = 16;
+
+#[derive(Clone, Serialize, Deserialize)]
+pub enum Metric {
+    /// Row i is column i of M.
+    Dense(Matrix),
+    Limited(Limited),
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Limited {
+    diagonal: Vec<f64>,
+    /// Steps s and changes of gradient y, along the probes.
+    pairs: VecDeque<(Vec<f64>, Vec<f64>)>,
+    /// P = size (I + s_1 w_1') (I + s_2 w_2') ...
+    size: f64,
+    updates: Vec<(Vec<f64>, Vec<f64>)>,
+}
+
+/// The w for which M (I + s w') is the BFGS update (Brodlie, Gourlay and Greenstadt 1973).
+fn bfgs_vector(s: &[f64], y: &[f64]) -> Option<Vec<f64>> {
+    let (sy, ss) = (dot(s, y), dot(s, s));
+    let w: Vec<f64> = s.iter().zip(y).map(|(s, y)| s / (sy.sqrt() * ss.sqrt()) - y / sy).collect();
+    (sy > 0.0 && w.iter().all(|w| w.is_finite())).then_some(w)
+}
+
+impl Metric {
+    pub fn identity(dim: usize) -> Self {
+        if dim <= MAX_DENSE {
+            return Self::Dense(Matrix::identity(dim));
+        }
+        let mut diagonal = zero_row(dim);
+        diagonal[..dim].fill(1.0);
+        Self::Limited(Limited { diagonal, pairs: VecDeque::new(), size: 1.0, updates: Vec::new() })
+    }
+
+    /// How many probes to make in one batch, so that it too takes O(d) memory.
+    pub fn probes_per_batch(&self) -> usize {
+        if matches!(self, Self::Dense(_)) { MAX_DENSE } else { 32 }
+    }
+
+    /// The range of the factor by which measured curvature may stretch a probe. A whole M learns
+    /// from steps alone that it is too long.
+    pub fn stretch_limits(&self) -> (f64, f64) {
+        if matches!(self, Self::Dense(_)) { (1.0, 1.5) } else { (0.1, 10.0) }
+    }
+
+    /// `point += length * probe`.
+    pub fn add_probe(&self, probe: usize, length: f64, point: &mut [f64]) {
+        match self {
+            Self::Dense(columns) => add_multiple(point, length, &columns[probe]),
+            Self::Limited(limited) => point[probe] += length * limited.diagonal[probe],
+        }
+    }
+
+    /// The displacement of a step along the probes.
+    pub fn displacement(&self, step: &[f64]) -> Vec<f64> {
+        let mut out = step.to_vec();
+        match self {
+            Self::Dense(columns) => columns.combine(step, &mut out),
+            Self::Limited(limited) => multiply(&mut out, &limited.diagonal),
+        }
+        out
+    }
+
+    pub fn stretch(&mut self, factors: &[f64]) {
+        match self {
+            Self::Dense(columns) => {
+                (0..columns.len()).for_each(|i| scale(&mut columns[i], factors[i]))
+            }
+            Self::Limited(limited) => {
+                multiply(&mut limited.diagonal, factors);
+                for (s, y) in &mut limited.pairs {
+                    divide(s, factors);
+                    multiply(y, factors);
+                }
+                limited.rebuild();
+            }
+        }
+    }
+
+    /// Learns from a step `s` that changed the gradient by `y`. If that turns the probes, the
+    /// `gradients` along them are turned too.
+    pub fn learn(&mut self, s: Vec<f64>, y: Vec<f64>, gradients: &mut Matrix) {
+        let Some(w) = bfgs_vector(&s, &y) else { return };
+        let displacement = self.displacement(&s);
+        match self {
+            Self::Dense(columns) => {
+                (0..columns.len()).for_each(|i| add_multiple(&mut columns[i], w[i], &displacement));
+                (0..gradients.len()).for_each(|j| add_projection(&mut gradients[j], &s, &w));
+            }
+            Self::Limited(limited) => {
+                if limited.pairs.len() == REMEMBERED_STEPS {
+                    limited.pairs.pop_front();
+                }
+                limited.pairs.push_back((s, y));
+                limited.rebuild();
+            }
+        }
+    }
+
+    /// Turns a gradient along the probes into one along the columns of M.
+    pub fn whiten(&self, gradient: &mut [f64]) {
+        if let Self::Limited(limited) = self {
+            limited.whiten(gradient);
+        }
+    }
+
+    /// Turns a step along the columns of M into one along the probes.
+    pub fn unwhiten(&self, step: &mut [f64]) {
+        if let Self::Limited(limited) = self {
+            limited.updates.iter().rev().for_each(|(s, w)| add_projection(step, w, s));
+            scale(step, limited.size);
+        }
+    }
+}
+
+impl Limited {
+    fn whiten(&self, gradient: &mut [f64]) {
+        scale(gradient, self.size);
+        self.updates.iter().for_each(|(s, w)| add_projection(gradient, s, w));
+    }
+
+    /// Forms P from the pairs, sized by the latest as in L-BFGS (Nocedal and Wright, eq. 7.20).
+    fn rebuild(&mut self) {
+        self.size = self.pairs.back().map_or(1.0, |(s, y)| (dot(s, y) / dot(y, y)).sqrt());
+        self.updates.clear();
+        for (s, y) in &self.pairs {
+            let (mut s, mut y) = (s.clone(), y.clone());
+            self.whiten(&mut y);
+            scale(&mut s, 1.0 / self.size);
+            for (earlier, w) in &self.updates {
+                // Sherman and Morrison's inverse of I + earlier w'.
+                let factor = -dot(w, &s) / (1.0 + dot(w, earlier));
+                add_multiple(&mut s, factor, earlier);
+            }
+            self.updates.extend(bfgs_vector(&s, &y).map(|w| (s, w)));
+        }
+    }
+}
+
+/// `v += (onto . v) along`.
+fn add_projection(v: &mut [f64], onto: &[f64], along: &[f64]) {
+    add_multiple(v, dot(onto, v), along);
+}
+
+pub fn multiply(row: &mut [f64], factors: &[f64]) {
+    row.iter_mut().zip(factors).for_each(|(value, factor)| *value *= factor);
+}
+
+pub fn divide(row: &mut [f64], factors: &[f64]) {
+    row.iter_mut().zip(factors).for_each(|(value, factor)| *value /= factor);
+}

@@ -1,0 +1,61 @@
+//! The one interface of everything that proposes points.
+
+use crate::budget::{Allotment, Budget};
+use crate::numeric::matrix::{Matrix, Rows};
+use crate::numeric::random::Random;
+use crate::problem::{Candidate, Domain, Outputs};
+
+/// What a solver works with. It holds nothing that another task can change, so a solver's points
+/// do not depend on when the values of other tasks arrive.
+pub struct Context<'a> {
+    pub domain: &'a Domain,
+    pub outputs: &'a Outputs,
+    pub random: &'a mut Random,
+    pub allotment: &'a Allotment,
+    pub budget: &'a Budget,
+    /// Points are evaluated this many at a time, so a batch is best a multiple of it.
+    pub width: usize,
+}
+
+impl Context<'_> {
+    /// The share of the allotment that has been used.
+    #[inline]
+    pub fn progress(&self) -> f64 {
+        self.allotment.progress(self.budget)
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Debug)]
+pub enum Status {
+    /// The iteration needs another batch.
+    Continue,
+    Iteration,
+    /// The iteration was the last.
+    Done,
+}
+
+impl Status {
+    #[inline]
+    pub fn after_iteration(is_done: bool) -> Self {
+        if is_done { Self::Done } else { Self::Iteration }
+    }
+}
+
+pub trait Solver {
+    /// Prepares the next batch: at least one point, in the domain.
+    fn ask(&mut self, context: &mut Context<'_>);
+
+    /// The batch that `ask` prepared.
+    fn batch(&self) -> Rows<'_>;
+
+    /// Takes a normalised row `[f, c...]` for each point. One that the budget cut off has failed.
+    fn tell(&mut self, context: &mut Context<'_>, values: &[f64]) -> Status;
+
+    /// The point from which another solver should go on.
+    fn best(&self) -> Option<Candidate>;
+
+    /// The points to show as `Result.population`.
+    fn population(&self) -> Option<Matrix> {
+        None
+    }
+}

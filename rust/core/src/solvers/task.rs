@@ -1,0 +1,92 @@
+//! A solver at work: with its coordinates, its random stream and its part of the budget.
+
+use serde::{Deserialize, Serialize};
+
+use super::{AnySolver, Context, Solver, Status};
+use crate::budget::{Allotment, Budget};
+use crate::numeric::matrix::{Matrix, Rows};
+use crate::numeric::random::Random;
+use crate::problem::{Domain, Problem, Space};
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Task {
+    pub solver: AnySolver,
+    pub domain: Domain,
+    pub random: Random,
+    pub allotment: Allotment,
+    pub width: usize,
+    /// The user's points for the first rows of the next batch. They are evaluated as given, and
+    /// not as they would come back from other coordinates.
+    pub exact: Matrix,
+    /// The batch in the user's coordinates, unless the domain is natural.
+    decoded: Matrix,
+    pub is_done: bool,
+}
+
+impl Task {
+    pub fn new(
+        solver: impl Into<AnySolver>,
+        space: &Space,
+        domain: Domain,
+        random: Random,
+        allotment: Allotment,
+    ) -> Self {
+        let (exact, decoded) = (Matrix::empty(space.dim()), Matrix::empty(space.dim()));
+        let solver = solver.into();
+        Self { solver, domain, random, allotment, width: 1, exact, decoded, is_done: false }
+    }
+
+    #[inline(always)]
+    fn split<'a>(
+        &'a mut self,
+        problem: &'a Problem,
+        budget: &'a Budget,
+    ) -> (&'a mut AnySolver, Context<'a>) {
+        let Self { solver, domain, random, allotment, width, .. } = self;
+        let outputs = &problem.outputs;
+        (solver, Context { domain, outputs, random, allotment, budget, width: *width })
+    }
+
+    #[inline(always)]
+    pub fn ask(&mut self, problem: &Problem, budget: &Budget) {
+        debug_assert!(!self.is_done);
+        let (solver, mut context) = self.split(problem, budget);
+        solver.ask(&mut context);
+        debug_assert!(!self.solver.batch().is_empty());
+        if !self.domain.is_natural {
+            self.domain.decode(&problem.space, self.solver.batch(), &mut self.decoded);
+            for row in 0..self.exact.len() {
+                self.decoded[row].copy_from_slice(&self.exact[row]);
+            }
+            self.exact.resize(0);
+        }
+    }
+
+    /// The batch, in the user's coordinates.
+    #[inline(always)]
+    pub fn points(&self) -> Rows<'_> {
+        if self.domain.is_natural { self.solver.batch() } else { self.decoded.rows() }
+    }
+
+    /// Takes a normalised row for each point. Returns whether that ended an iteration.
+    #[inline(always)]
+    pub fn tell(&mut self, problem: &Problem, budget: &Budget, values: &[f64]) -> bool {
+        debug_assert_eq!(values.len(), self.points().len() * problem.outputs.width());
+        debug_assert!(!values.iter().any(|value| value.is_nan()));
+        let (solver, mut context) = self.split(problem, budget);
+        let status = solver.tell(&mut context, values);
+        self.is_done = status == Status::Done;
+        status != Status::Continue
+    }
+
+    /// The solver's population, if it has one, in the user's coordinates.
+    pub fn population(&self, space: &Space) -> Option<Matrix> {
+        let members = self.solver.population()?;
+        if self.domain.is_natural {
+            return Some(members);
+        }
+        let mut decoded = Matrix::empty(space.dim());
+        self.domain.decode(space, members.rows(), &mut decoded);
+        Some(decoded)
+    }
+}

@@ -1,0 +1,84 @@
+//! Why a search ended, and how to tell the user.
+
+use serde::{Deserialize, Serialize};
+
+use crate::archive::Best;
+use crate::budget::Budget;
+
+#[derive(Clone, Copy, PartialEq, Debug, Serialize, Deserialize)]
+pub enum Stop {
+    Unbounded,
+    Target,
+    MaxEvals,
+    MaxIter,
+    MaxTime,
+    Patience,
+    Callback,
+    Converged,
+    NoNewPoints,
+    AllPoints,
+}
+
+fn meets_target(best: &Best, budget: &Budget) -> Option<bool> {
+    let target = budget.limits.target?;
+    Some(best.score.is_feasible() && best.score.cost <= best.sign * target)
+}
+
+impl Stop {
+    /// The stopping rule that holds between two batches, if any.
+    #[inline(always)]
+    pub(crate) fn by_rule(best: &Best, budget: &Budget) -> Option<Self> {
+        let limits = &budget.limits;
+        if best.score.cost == f64::NEG_INFINITY {
+            Some(Self::Unbounded)
+        } else if meets_target(best, budget) == Some(true) {
+            Some(Self::Target)
+        } else if budget.allowance() == 0 {
+            Some(Self::MaxEvals)
+        } else if limits.max_iter.is_some_and(|most| budget.nit >= most) {
+            Some(Self::MaxIter)
+        } else if limits.max_time.is_some_and(|most| budget.seconds >= most) {
+            Some(Self::MaxTime)
+        } else if limits.patience.is_some_and(|most| budget.nfev - best.found_at >= most) {
+            Some(Self::Patience)
+        } else {
+            None
+        }
+    }
+
+    fn describe(self) -> &'static str {
+        match self {
+            Self::Unbounded => "the objective is unbounded: it returned an infinite best value",
+            Self::Target => "reached the target",
+            Self::MaxEvals => "reached max_evals",
+            Self::MaxIter => "reached max_iter",
+            Self::MaxTime => "reached max_time",
+            Self::Patience => "ran out of patience: no gain in that many evaluations",
+            Self::Callback => "stopped by the callback",
+            Self::Converged => {
+                "the run has ended; restarts=True would spend the rest of the budget"
+            }
+            Self::NoNewPoints => "no new points were found",
+            Self::AllPoints => "evaluated every point in the box",
+        }
+    }
+}
+
+/// Whether the search has succeeded, and a message that says why or why not.
+pub(crate) fn verdict(stop: Option<Stop>, best: &Best, budget: &Budget) -> (bool, String) {
+    let reason = stop.map_or("the search has not ended", Stop::describe);
+    let failure = if best.score.cost == f64::NEG_INFINITY {
+        ""
+    } else if best.x[0].is_nan() {
+        "; no point was evaluated"
+    } else if best.found_at == 0 {
+        "; no finite value was found: every point gave NaN or infinity. Check the functions and the bounds"
+    } else if !best.score.is_feasible() {
+        "; no feasible point was found, and maxcv is the least violation of the constraints"
+    } else if meets_target(best, budget) == Some(false) {
+        "; the target was not met"
+    } else {
+        return (true, reason.to_owned());
+    };
+    (false, format!("{reason}{failure}"))
+}
