@@ -3,10 +3,12 @@
 import subprocess
 import sys
 import textwrap
+import time
 from functools import partial
 
 import essaim
 import numpy as np
+import psutil
 import pytest
 
 BOX = [(-5, 5), (-5, 5)]
@@ -88,3 +90,16 @@ def run_script(source, **options):
     )
     assert finished.returncode == 0, finished.stderr
     return finished
+
+
+def wait_until_gone(processes):
+    def alive(process):
+        try:
+            return process.status() != psutil.STATUS_ZOMBIE
+        except psutil.NoSuchProcess:
+            return False
+
+    deadline = time.monotonic() + 20
+    while any(map(alive, processes)):
+        assert time.monotonic() < deadline
+        time.sleep(0.05)

@@ -14,7 +14,7 @@ import essaim
 import psutil
 import pytest
 from essaim.solve import progress
-from solve.support import BOX, assert_same, bumpy, run_script, script, sphere
+from solve.support import BOX, assert_same, bumpy, run_script, script, sphere, wait_until_gone
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs signals and fork")
 
@@ -45,19 +45,6 @@ def test_a_run_changes_nothing_prints_nothing_and_imports_nothing_heavy(tmp_path
 def test_every_public_name_loads():
     assert all(getattr(essaim, name) is not None for name in dir(essaim))
     assert not hasattr(essaim, "missing")
-
-
-def _wait_until_gone(processes):
-    def alive(process):
-        try:
-            return process.status() != psutil.STATUS_ZOMBIE
-        except psutil.NoSuchProcess:
-            return False
-
-    deadline = time.monotonic() + 20
-    while any(map(alive, processes)):
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
 
 
 @posix_only
@@ -119,7 +106,7 @@ def test_no_worker_outlives_a_script(killed):
         else:
             process.communicate(b"\n")
     assert len(children) >= 2
-    _wait_until_gone(children)
+    wait_until_gone(children)
 
 
 @posix_only
@@ -201,3 +188,10 @@ def test_when_the_bar_appears(place, delay, wanted, shown, monkeypatch):
     monkeypatch.setattr(progress, "DELAY_SECONDS", delay)
     essaim.pso(sphere, BOX, max_evals=10, progress=wanted)
     assert ("evaluations" in sys.stderr.getvalue()) == shown
+
+
+def test_stderr_may_be_any_writer(monkeypatch):
+    monkeypatch.setattr(sys, "stderr", SimpleNamespace(write=len, flush=int))
+    monkeypatch.setattr(progress, "DELAY_SECONDS", 0)
+    for wanted in (None, True):
+        assert essaim.pso(sphere, BOX, max_evals=10, progress=wanted).nfev == 10

@@ -4,6 +4,10 @@ import importlib
 import multiprocessing
 import os
 import pickle
+import signal
+import subprocess
+import sys
+import textwrap
 import threading
 import time
 import uuid
@@ -11,18 +15,29 @@ from concurrent.futures import BrokenExecutor, ProcessPoolExecutor, ThreadPoolEx
 
 import essaim
 import numpy as np
+import psutil
 import pytest
 from distributed import Client, LocalCluster
 from essaim.pool import Pool
 from scipy.optimize import LinearConstraint
-from solve.support import BATCHED, BOX, Recorder, assert_same, bumpy, by_rows, sphere
+from solve.support import (
+    BATCHED,
+    BOX,
+    Recorder,
+    assert_same,
+    bumpy,
+    by_rows,
+    run_script,
+    sphere,
+    wait_until_gone,
+)
 
 SMALL = {"seed": 1, "max_evals": 80}
 
 
 @pytest.fixture(scope="module")
 def client():
-    options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 50}
     with (
         LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster,
         Client(cluster) as it,
@@ -223,3 +238,120 @@ def test_waiting_processes_are_used_again_unless_code_was_reloaded(tmp_path, mon
     assert essaim.pso(model.fun, BOX, workers=2, max_evals=20).fun == 1
     source.write_text("def fun(x): return 22.0")
     assert essaim.pso(importlib.reload(model).fun, BOX, workers=2, max_evals=20).fun == 22
+
+
+MODEL = """
+    import functools, os, threading
+    import settings
+    LOCK, CENTRE, FOLDER = threading.Lock(), 0.0, f"scratch-{os.getpid()}"
+
+    class Model:
+        offset = 0.0
+        def __call__(self, x):
+            import imported_late
+            with LOCK:
+                assert FOLDER == f"scratch-{os.getpid()}"
+                return (x[0] - centre()) ** 2 + self.offset + imported_late.KERNEL(2, 5)
+
+    @functools.lru_cache(maxsize=0)
+    def centre():
+        return CENTRE + settings.SHIFTS["left"]
+"""
+
+
+def test_workers_see_what_was_set_in_the_users_modules(tmp_path):
+    (tmp_path / "model.py").write_text(textwrap.dedent(MODEL))
+    (tmp_path / "settings.py").write_text("SHIFTS = {'left': 0.0}")
+    (tmp_path / "imported_late.py").write_text("KERNEL = min")
+    source = """
+        import essaim, imported_late, model, settings
+        def check():
+            result = essaim.pso(model.Model(), [(-5, 5)], workers=2, max_evals=30, seed=1)
+            assert result.fun == model.Model()(result.x)
+        check()
+        model.CENTRE, model.Model.offset, imported_late.KERNEL = 3.0, 10.0, max
+        settings.SHIFTS["left"] = -1.0
+        check()
+        model.CENTRE = 0.0
+        check()
+    """
+    assert run_script(source, cwd=tmp_path).stderr == ""
+
+
+def test_a_spawned_pool_keeps_its_own_state_and_returns_a_scripts_exception(tmp_path):
+    (tmp_path / "model.py").write_text("DATA, DEVICE = None, 0\ndef f(x): return DATA + DEVICE")
+    source = """
+        import multiprocessing, essaim, model, pytest
+        from concurrent.futures import ProcessPoolExecutor
+
+        class MeshError(Exception):
+            pass
+
+        def simulate(x):
+            raise MeshError("inverted")
+
+        def load():
+            model.DATA, model.DEVICE = 10, 1
+
+        if __name__ == "__main__":
+            with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), load) as pool:
+                assert essaim.pso(model.f, [(0, 1)], workers=pool, max_evals=3).fun == 11
+                with pytest.raises(MeshError, match="inverted"):
+                    essaim.pso(simulate, [(0, 1)], workers=pool)
+    """
+    (tmp_path / "script.py").write_text(textwrap.dedent(source))
+    command = [sys.executable, "script.py"]
+    errors = subprocess.run(command, cwd=tmp_path, capture_output=True, check=True).stderr
+    assert b"model.DEVICE has another value" in errors
+    assert b"model.DATA" not in errors
+
+
+def test_the_death_of_a_local_worker_fails_its_own_task_alone():
+    def task(seconds):
+        return time.sleep(seconds) if seconds else os._exit(7)
+
+    with Pool(2, task) as pool:
+        for key, seconds in enumerate([0.3, 0, 0.01]):
+            pool.submit(key, seconds)
+        errors = {it.key: it.error for it in (pool.arrival(60) for _ in range(3))}
+    assert (errors[0], errors[2]) == (None, None)
+    assert "code 7" in str(errors[1])
+
+
+def test_closing_a_pool_ends_the_programs_that_its_workers_started(tmp_path):
+    def simulate(_):
+        program = subprocess.Popen([sys.executable, "-c", "import time; time.sleep(60)"])
+        (tmp_path / str(program.pid)).touch()
+        program.wait()
+
+    with Pool(2, simulate) as pool:
+        pool.submit(None, None)
+        while not (started := list(tmp_path.iterdir())):
+            assert pool.take() is None
+        program = psutil.Process(int(started[0].name))
+    wait_until_gone([program])
+
+
+@pytest.mark.parametrize(("setting", "limit"), [("7,2", "7"), ("", "1")])
+def test_workers_share_the_cores_unless_told_otherwise(setting, limit, monkeypatch):
+    names = "OPENBLAS_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"
+    for name in names:
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("OMP_NUM_THREADS", setting)
+    monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "2")
+    with Pool(2, lambda name: os.environ[name]) as pool:
+        assert dict(pool.results(enumerate(names))) == {0: limit, 1: limit}
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs signals")
+def test_a_silent_dask_worker_neither_holds_up_the_result_nor_loses_it(client):
+    victim = next(iter(client.run(os.getpid).values()))
+
+    def lose_a_node(result):
+        os.kill(victim, signal.SIGSTOP)
+        return True
+
+    try:
+        assert essaim.pso(sphere, BOX, workers=client, callback=lose_a_node, seed=1).nit == 1
+    finally:
+        os.kill(victim, signal.SIGCONT)

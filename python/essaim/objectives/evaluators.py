@@ -10,6 +10,9 @@ class Evaluator:
 
     def __init__(self, functions: ProblemFunctions) -> None:
         self._functions = functions
+        # Digests of the points on which a worker has died, and whether the run goes on past such.
+        self.suspects: set[str] = set()
+        self.survives_deaths = False
 
     def advance(self, search: Search, seconds: float, one_iteration: bool) -> None:
         """Search until done, for about `seconds`, or to the end of one iteration."""

@@ -9,13 +9,15 @@ from __future__ import annotations
 import reprlib
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from concurrent.futures import Executor, Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack
+from dataclasses import dataclass
 from numbers import Integral
 from queue import Empty, SimpleQueue
-from typing import TYPE_CHECKING, Any, Generic, Self, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, Self, TypeAlias, TypeVar, cast
 
 from essaim._extra import is_instance
+from essaim.pool.failures import Unfinished, is_lone_death, open_failure
 from essaim.pool.parcel import Missing, Parcel, perform
 
 if TYPE_CHECKING:
@@ -30,6 +32,20 @@ MAX_WORKERS = 1024
 # Tasks handed over at once, beyond two a worker: room for a cluster to grow into.
 _SPARE_TASKS = 1000
 _WAKE_SECONDS = 0.1
+# After an exception, how long tasks in progress get to finish. Those of several points are shorter.
+_GRACE_SECONDS = 0.2
+
+__all__ = ["Arrival", "Pool", "Unfinished", "Workers", "is_lone_death", "worker_count"]
+
+
+@dataclass(frozen=True)
+class Arrival(Generic[Key, Item, Value]):
+    """How a task ended. It has both a value and an error if the task raised `Unfinished`."""
+
+    key: Key
+    item: Item
+    value: Value | None
+    error: BaseException | None = None
 
 
 def worker_count(workers: object) -> int | None:
@@ -86,19 +102,24 @@ class Pool(Generic[Key, Item, Value]):
             from essaim.pool.processes import lend_processes
 
             self._parcel.seal()
-            return enter(lend_processes(count, lambda: bool(self._sent))), lambda: count
+            return enter(lend_processes(count, self._is_busy)), lambda: count
         if _is_client(workers):
             from essaim.pool.cluster import lend_cluster
 
             return enter(lend_cluster(workers, self._parcel))
         executor = workers if count is None else enter(ThreadPoolExecutor(count))
-        self._cleanup.callback(self._cancel)
         size = getattr(executor, "_max_workers", None) or _cores()
         return executor, lambda: size
 
+    def _is_busy(self) -> bool:
+        return not all(future.done() for future in self._sent)
+
     def _cancel(self) -> None:
-        for future in self._sent:
-            future.cancel()
+        self._waiting.clear()
+        # Dask's executor pays a round trip for each, and cancels them all at once when it closes.
+        if self._parcel.fetch is None:
+            for future in self._sent:
+                future.cancel()
 
     @property
     def size(self) -> int:
@@ -116,32 +137,45 @@ class Pool(Generic[Key, Item, Value]):
         self._waiting.append((key, item))
         self._send_waiting()
 
-    def take(self, seconds: float = _WAKE_SECONDS) -> tuple[Key, Value] | None:
-        """The next result to arrive, or None after `seconds`. A task's exception is raised."""
+    def arrival(self, seconds: float = _WAKE_SECONDS) -> Arrival[Key, Item, Value] | None:
+        """The next task to end, well or badly, or None after `seconds`."""
         while True:
             try:
                 future = self._finished.get(timeout=seconds)
             except Empty:
                 return None
-            key, item = self._sent.pop(future)
-            value = future.result()
-            if value is not Missing:
-                self._send_waiting()
-                return key, value
+            arrival = self._read(future)
+            if arrival is not None:
+                if arrival.error is None:
+                    self._send_waiting()
+                del self._sent[future]
+                return arrival
             # One more than this task, which may well land on a worker that has the parcel.
             self._parcel.enclose(2)
-            self._send(key, item)
+            self._send(*self._sent.pop(future))
+
+    def last_arrivals(self) -> list[Arrival[Key, Item, Value]]:
+        """Start no more tasks, and give those that have ended or are about to."""
+        self._cancel()
+        wait([future for future in self._sent if not future.cancelled()], _GRACE_SECONDS)
+        ended = [future for future in self._sent if future.done() and not future.cancelled()]
+        arrivals = [arrival for future in ended if (arrival := self._read(future))]
+        for future in ended:
+            del self._sent[future]
+        return arrivals
+
+    def take(self, seconds: float = _WAKE_SECONDS) -> tuple[Key, Value] | None:
+        """The next result to arrive, or None after `seconds`. A task's exception is raised."""
+        arrival = self.arrival(seconds)
+        if arrival is None:
+            return None
+        if arrival.error is not None:
+            raise arrival.error
+        return arrival.key, cast(Value, arrival.value)
 
     def take_finished(self) -> list[tuple[Key, Value]]:
-        """The results that have arrived, leaving out failures: for use after an exception."""
-        return [
-            (key, future.result())
-            for future, (key, _) in self._sent.items()
-            if future.done()
-            and not future.cancelled()
-            and future.exception() is None
-            and future.result() is not Missing
-        ]
+        """The results of `last_arrivals`, leaving out failures: for use after an exception."""
+        return [(it.key, cast(Value, it.value)) for it in self.last_arrivals() if it.error is None]
 
     def results(self, items: Iterable[tuple[Key, Item]]) -> Iterator[tuple[Key, Value]]:
         """Submit `(key, item)` pairs and yield `(key, result)` in order of completion."""
@@ -153,7 +187,7 @@ class Pool(Generic[Key, Item, Value]):
 
     def close(self) -> None:
         """Drop unfinished work. Processes of our own that are still at it are killed."""
-        self._waiting.clear()
+        self._cancel()
         self._cleanup.close()
 
     def __enter__(self) -> Self:
@@ -161,6 +195,13 @@ class Pool(Generic[Key, Item, Value]):
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+    def _read(self, future: Future[Any]) -> Arrival[Key, Item, Value] | None:
+        """None if the worker did not have the task."""
+        key, item = self._sent[future]
+        if (error := future.exception()) is not None:
+            return Arrival(key, item, *open_failure(error))
+        return None if future.result() is Missing else Arrival(key, item, future.result())
 
     def _send_waiting(self) -> None:
         while self._waiting and len(self._sent) < 2 * self._last_count + _SPARE_TASKS:

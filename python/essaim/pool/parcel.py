@@ -7,13 +7,13 @@ process pickles nothing, and uses the task itself.
 """
 
 import itertools
-import pickle
 import threading
 import uuid
 from collections.abc import Callable
 from typing import Any
 
-import cloudpickle
+from essaim.pool.failures import PackedFailure
+from essaim.pool.shipping import pack, unpack
 
 Task = Callable[[Any], Any]
 
@@ -45,7 +45,7 @@ class Parcel:
         """The pickled task."""
         if self._sealed is None:
             try:
-                self._sealed = cloudpickle.dumps(self.task)
+                self._sealed = pack(self.task)
             except Exception as error:
                 error.add_note(
                     "Workers in other processes need the function, and all that it refers to, "
@@ -92,25 +92,18 @@ class _DeliveredLabel:
         self._serial = serial
 
     def call(self, item: object) -> object:
-        task = self._kept_task() if self._fetch is None else self._fetch(self._name)
-        if task is None:
-            return Missing
         try:
-            return task(item)
-        except Exception as error:
-            try:
-                pickle.loads(cloudpickle.dumps(error))
-            except Exception:
-                # Left as it is, it would break the executor and hide its own message.
-                raise RuntimeError(f"a worker raised {type(error).__name__}: {error}") from error
-            raise
+            task = self._kept_task() if self._fetch is None else self._fetch(self._name)
+            return Missing if task is None else task(item)
+        except BaseException as error:
+            raise PackedFailure.of(error) from None
 
     def _kept_task(self) -> Task | None:
         with _keeping:
             if self._name not in _kept and self._sealed is not None:
                 if len(_kept) == _TASKS_KEPT:
                     del _kept[next(iter(_kept))]
-                _kept[self._name] = pickle.loads(self._sealed)
+                _kept[self._name] = unpack(self._sealed)
             return _kept.get(self._name)
 
 

@@ -1,14 +1,12 @@
-"""Worker processes of our own, from loky, which needs no `if __name__ == "__main__"` guard.
+"""Worker processes of our own.
 
 Starting them takes longer than many runs, so they wait a little for the next run. They are used
 again only if new ones would see the same code and surroundings.
 """
 
 import os
-import signal
 import sys
 import threading
-import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor
 from contextlib import contextmanager
@@ -16,44 +14,42 @@ from multiprocessing.util import Finalize
 
 import loky
 
+from essaim.pool.executor import ProcessExecutor
+
 _IDLE_SECONDS = 10.0
-_THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS")
+_THREAD_LIMITS = (
+    "OMP_NUM_THREADS",
+    "OPENBLAS_NUM_THREADS",
+    "MKL_NUM_THREADS",
+    "BLIS_NUM_THREADS",
+    "VECLIB_MAXIMUM_THREADS",
+    "NUMBA_NUM_THREADS",
+)
 
 
-class _Crew:
+class _Processes:
     def __init__(self, count: int) -> None:
         self._surroundings = _surroundings(count)
         self._specs = _module_specs()
-        # Left alone, the linear algebra of each worker would start a thread for every core.
-        share = str(max(1, loky.cpu_count() // count))
-        self.executor = loky.ProcessPoolExecutor(
-            count,
-            initializer=_prepare_worker,
-            initargs=(os.getpid(),),
-            env={name: os.environ.get(name, share) for name in _THREAD_LIMITS},
-        )
-        # Also run at exit, before multiprocessing closes the queues (priority 10) and then waits
-        # for its children. A child of multiprocessing would otherwise never end.
-        self.dismiss = Finalize(None, self.executor.shutdown, exitpriority=30)
+        self.executor = ProcessExecutor(count, _thread_limits(count))
+        # It runs at exit, before multiprocessing waits for its children. An `atexit` handler
+        # would not run in a child of multiprocessing, which would then never end.
+        self.dismiss = Finalize(None, self.executor.dismiss, exitpriority=30)
 
-    def suits(self, count: int) -> bool:
+    def suit(self, count: int) -> bool:
         specs = _module_specs()
         # Reloading a module gives it a new spec, while the workers would keep its old code.
         reloaded = any(specs.get(name) is not spec for name, spec in self._specs.items())
         self._specs = specs
-        return (
-            not reloaded
-            and self._surroundings == _surroundings(count)
-            and not self.executor._flags.broken
-        )
+        return not reloaded and self._surroundings == _surroundings(count)
 
     def kill(self) -> None:
-        self.executor.shutdown(kill_workers=True)
-        self.dismiss()
+        self.executor.kill()
+        self.dismiss.cancel()
 
 
-# Whoever removes a crew from here owns it: a new run, or the timer that ends its wait.
-_idle: dict[threading.Timer, _Crew] = {}
+# Whoever removes processes from here owns them: a new run, or the timer that ends their wait.
+_idle: dict[threading.Timer, _Processes] = {}
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_idle.clear)
 
@@ -61,32 +57,40 @@ if hasattr(os, "register_at_fork"):
 @contextmanager
 def lend_processes(count: int, busy: Callable[[], bool]) -> Iterator[Executor]:
     """An executor for one run. If it is still `busy` at the end, its processes are killed."""
-    crew = _idle_crew(count) or _Crew(count)
+    processes = _take_idle(count) or _Processes(count)
     try:
-        yield crew.executor
+        yield processes.executor
     finally:
         if busy():
-            crew.kill()
+            processes.kill()
         else:
             timer = threading.Timer(_IDLE_SECONDS, lambda: _retire(timer))
             timer.daemon = True
-            _idle[timer] = crew
+            _idle[timer] = processes
             timer.start()
 
 
-def _idle_crew(count: int) -> _Crew | None:
+def _take_idle(count: int) -> _Processes | None:
     for timer in list(_idle):
-        if (crew := _idle.pop(timer, None)) is not None:
+        if (processes := _idle.pop(timer, None)) is not None:
             timer.cancel()
-            if crew.suits(count):
-                return crew
-            crew.dismiss()
+            if processes.suit(count):
+                return processes
+            processes.dismiss()
     return None
 
 
 def _retire(timer: threading.Timer) -> None:
-    if (crew := _idle.pop(timer, None)) is not None:
-        crew.dismiss()
+    if (processes := _idle.pop(timer, None)) is not None:
+        processes.dismiss()
+
+
+def _thread_limits(count: int) -> dict[str, str]:
+    """Left alone, the linear algebra of each worker would start a thread for every core."""
+    # OpenMP's variable, which the others fall back on, may list a count for each level of nesting.
+    limit = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0]
+    limit = limit or str(max(1, loky.cpu_count() // count))
+    return {name: os.environ.get(name, limit) for name in _THREAD_LIMITS}
 
 
 def _surroundings(count: int) -> object:
@@ -100,18 +104,3 @@ def _module_specs() -> dict[str, object]:
         for name, module in sys.modules.copy().items()
         if issubclass(type(module), type(sys))
     }
-
-
-def _prepare_worker(parent: int) -> None:
-    # Ctrl-C reaches the whole process group, and is for the parent to act on. A handler, unlike
-    # SIG_IGN, is not passed on to programs that the objective starts.
-    signal.signal(signal.SIGINT, lambda number, frame: None)
-    if os.name == "posix":
-        threading.Thread(target=_die_with, args=(parent,), daemon=True).start()
-
-
-def _die_with(parent: int) -> None:
-    """A parent that is killed cannot dismiss its workers."""
-    while os.getppid() == parent:
-        time.sleep(0.5)
-    os._exit(1)

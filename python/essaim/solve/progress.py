@@ -55,4 +55,7 @@ class Progress:
 def is_watched() -> bool:
     ipython = sys.modules.get("IPython")
     in_notebook = ipython is not None and hasattr(ipython.get_ipython(), "kernel")
-    return in_notebook or (sys.stderr is not None and sys.stderr.isatty())
+    try:
+        return in_notebook or sys.stderr.isatty()
+    except (AttributeError, ValueError):  # It may be None, closed, or a bare writer to a log.
+        return False

@@ -1,0 +1,194 @@
+"""Pickle a task with the state of the user's modules that it reads.
+
+cloudpickle sends a script's functions with their globals, but a module's by name alone. A worker
+would import that module afresh, miss `model.CENTRE = 3`, and solve another problem. So the
+variables that the task's code names, in the user's own modules and classes, travel beside it, and
+a worker takes those whose values differ from its own.
+"""
+
+import importlib
+import inspect
+import io
+import os
+import pickle
+import re
+import site
+import sys
+import sysconfig
+import tempfile
+import warnings
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cache
+from pathlib import Path, PurePath
+from types import CodeType, FunctionType, ModuleType
+from typing import Any, NamedTuple
+
+import cloudpickle
+
+from essaim.sameness import digest
+
+_LIBRARY_FOLDERS = (
+    sysconfig.get_path("stdlib") + os.sep,
+    *site.getsitepackages(),
+    site.getusersitepackages(),
+    str(Path(__file__).parents[1]) + os.sep,
+)
+
+
+class _Variable(NamedTuple):
+    module: str
+    # The qualified name of its class, or "" for a global.
+    owner: str
+    name: str
+    digest: str
+    pickled: bytes
+
+
+def pack(task: object) -> bytes:
+    """The task and the variables, for `unpack`."""
+    finder = _Finder()
+    pickled = finder.pickle(task)
+    return pickle.dumps((finder.variables(), pickled))
+
+
+def unpack(packed: bytes) -> Any:
+    """Set the variables of this process, and give the task."""
+    variables, pickled = pickle.loads(packed)
+    set_up_by_others = _modules_before_any_task()
+    for variable in variables:
+        _adopt(variable, variable.module in set_up_by_others)
+    return pickle.loads(pickled)
+
+
+@cache
+def _modules_before_any_task() -> set[str]:
+    return set(sys.modules)
+
+
+class _Finder:
+    """Learns, from what it pickles, the user's modules and classes and the names that code uses."""
+
+    def __init__(self) -> None:
+        self._names: set[str] = set()
+        self._owners: dict[tuple[str, str], Any] = {}
+
+    def pickle(self, value: object) -> bytes:
+        note = self._note
+
+        class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+            def reducer_override(self, obj: object) -> Any:
+                note(obj)
+                return super().reducer_override(obj)
+
+        file = io.BytesIO()
+        Pickler(file).dump(value)
+        return file.getvalue()
+
+    def variables(self) -> list[_Variable]:
+        """Pickling one may bring more names and modules to light, so it goes on until none does."""
+        found: list[_Variable] = []
+        tried: set[tuple[str, str, str]] = set()
+        while places := sorted(set(self._places()) - tried):
+            tried.update(places)
+            for module, owner, name in places:
+                value = vars(self._owners[module, owner])[name]
+                if owner and hasattr(value, "__get__"):
+                    continue
+                # A worker has its own lock, open file or loaded library.
+                with suppress(Exception):
+                    pickled = self.pickle(value)
+                    found.append(_Variable(module, owner, name, digest(value), pickled))
+        return found
+
+    def _places(self) -> Iterator[tuple[str, str, str]]:
+        for name in self._names & sys.modules.keys():  # A function may import for itself.
+            self._note(sys.modules[name])
+        for (module, owner), holder in self._owners.items():
+            for name in self._names & vars(holder).keys():
+                if not name.startswith("__"):
+                    yield module, owner, name
+
+    def _note(self, value: Any) -> None:
+        if isinstance(value, ModuleType):
+            if _is_users(value.__name__):
+                self._owners[value.__name__, ""] = value
+        elif isinstance(value, FunctionType):
+            module = value.__globals__.get("__name__", "")
+            if _is_users(module) or module == "__main__":
+                self._names.update(_names_in(value.__code__))
+                if "<" not in value.__qualname__:  # A lambda or a closure takes its globals along.
+                    self._note(sys.modules[module])
+            self._note_wrapped(value)
+        elif isinstance(value, type):
+            for kind in value.__mro__:
+                self._note_class(kind)
+        elif callable(value):
+            self._note_wrapped(value)
+
+    def _note_wrapped(self, wrapper: object) -> None:
+        inner = inspect.getattr_static(wrapper, "__wrapped__", None)
+        if isinstance(inner, FunctionType):
+            self._note(inner)
+
+    def _note_class(self, kind: type) -> None:
+        place = kind.__module__, kind.__qualname__
+        if place not in self._owners and _is_users(kind.__module__):
+            if "<locals>" not in kind.__qualname__:
+                self._owners[place] = kind
+            for member in vars(kind).values():
+                # A method, or the function of a class method, a property or a cached one.
+                for link in ("__func__", "fget", "func"):
+                    member = getattr(member, link, member)
+                if not isinstance(member, type):
+                    self._note(member)
+
+
+def _names_in(code: CodeType) -> Iterator[str]:
+    yield from code.co_names
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _names_in(constant)
+        elif isinstance(constant, str) and constant.isidentifier():  # As `getattr` takes it.
+            yield constant
+
+
+def _is_users(module: Any) -> bool:
+    """Whether a worker imports it from outside the standard library and installed packages."""
+    file = inspect.getattr_static(sys.modules.get(module), "__file__", None)
+    return module != "__main__" and isinstance(file, str) and not file.startswith(_LIBRARY_FOLDERS)
+
+
+def _adopt(variable: _Variable, set_up_by_others: bool) -> None:
+    try:
+        holder: Any = importlib.import_module(variable.module)
+        for name in filter(None, variable.owner.split(".")):
+            holder = getattr(holder, name)
+    except (ImportError, AttributeError):  # Either the task does without it, or will say so itself.
+        return
+    ours = vars(holder).get(variable.name, _adopt)
+    if digest(ours) == variable.digest or _is_private(ours):
+        return
+    theirs = pickle.loads(variable.pickled)
+    if not set_up_by_others:
+        setattr(holder, variable.name, theirs)
+    elif not (theirs is None or (isinstance(theirs, dict | list | set) and not theirs)):
+        # An executor's initializer may have given each worker its own value on purpose.
+        name = ".".join(filter(None, variable[:3]))
+        warnings.warn(
+            f"{name} has another value on this worker, which had imported its module before the "
+            "run. The worker's value is used: to send yours, pass it in args",
+            RuntimeWarning,
+            stacklevel=1,
+        )
+
+
+def _is_private(value: object) -> bool:
+    """Whether a module made it to keep this process apart from others: a scratch folder, say."""
+    if isinstance(value, tempfile.TemporaryDirectory):
+        return True
+    if isinstance(value, str | PurePath):
+        path = Path(value)
+        is_scratch = path.parent == Path(tempfile.gettempdir()) and path.is_dir()
+        return is_scratch or str(os.getpid()) in re.findall(r"\d+", str(value))
+    return type(value) is int and value == os.getpid()
