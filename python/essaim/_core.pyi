@@ -108,6 +108,10 @@ class Objective:
         """The rows of the first points, the sense of each c, and what the next point raised."""
 
     @property
+    def seconds_a_point(self) -> float:
+        """As several threads have found it in `Search.advance`; else NaN."""
+
+    @property
     def is_settled(self) -> bool:
         """Whether every function has been called, so that the width of a row is final."""
 

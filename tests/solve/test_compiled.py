@@ -7,6 +7,8 @@ import os
 import shutil
 import subprocess
 import sys
+import threading
+import time
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -323,3 +325,21 @@ def test_two_threads_never_enter_numbas_work_queue():
             essaim.pso(fun, [(-5, 5)] * 2, workers=2, max_evals=200)
     """
     run_script(source, env=os.environ | {"NUMBA_THREADING_LAYER": "workqueue"})
+
+
+def test_a_long_evaluation_does_not_hold_up_the_other_threads():
+    released, calls, waits = threading.Event(), [], []
+
+    @PROTOTYPE
+    def fun(n, x, data):
+        calls.append(x[0])
+        if x[0] == 20:
+            waits.append(released.wait(20))
+        if x[0] == 39:
+            released.set()
+        time.sleep(0.01)
+        return x[0]
+
+    starts = np.arange(40.0)[:, None]
+    essaim.pso(fun, [(0, 50)], x0=starts, population=40, max_evals=40, workers=2)
+    assert (waits, sorted(calls)) == ([True], list(range(40)))

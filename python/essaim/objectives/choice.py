@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from essaim._core import Function
 from essaim.objectives.c_functions import read_c_function
 from essaim.objectives.constraints import Constraint
-from essaim.objectives.evaluators import Evaluator, LocalEvaluator
+from essaim.objectives.evaluators import Evaluator, LocalEvaluator, ThreadedEvaluator
 from essaim.objectives.functions import ProblemFunctions
 from essaim.objectives.variables import Variables
 from essaim.problem import Problem
@@ -34,13 +34,19 @@ def choose_evaluator(
     functions = ProblemFunctions(*callable_form(fun, args), constraints, variables, vectorized)
     if vectorized and functions.has_c_function:
         raise ValueError("a C function takes one point at a time: leave out vectorized=True")
-    if count == 1 or (count is not None and functions.use_threads(count)):
+    if count == 1:
         return LocalEvaluator(functions)
+
+    def start_pool(threads: bool = True) -> Evaluator:
+        from essaim.objectives.parallel import ParallelEvaluator
+
+        return ParallelEvaluator(functions, workers, threads=threads)
+
+    if count is not None and functions.use_threads(count):
+        return ThreadedEvaluator(functions, start_pool)
     if count is not None and functions.has_c_function and not functions.is_thread_safe:
         return LocalEvaluator(functions)
-    from essaim.objectives.parallel import ParallelEvaluator
-
-    return ParallelEvaluator(functions, workers, threads=functions.has_c_function)
+    return start_pool(threads=functions.has_c_function)
 
 
 def callable_form(fun: Any, args: tuple[object, ...]) -> tuple[Any, tuple[object, ...]]:

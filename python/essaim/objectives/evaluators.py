@@ -1,8 +1,13 @@
 """An evaluator feeds a search with values for a slice of time."""
 
+from collections.abc import Callable
+
 from essaim._core import Search
 from essaim.arrays import Counts, Floats
 from essaim.objectives.functions import Evaluated, ProblemFunctions
+
+# An evaluation this long dwarfs the cost of passing it through a pool.
+_SLOW_SECONDS = 0.005
 
 
 class Evaluator:
@@ -62,3 +67,31 @@ class LocalEvaluator(Evaluator):
             tell(search, places, self._functions.evaluate(points, seconds, until_settled=True))
             search.check_time()
             self._is_ready = self._functions.is_settled
+
+
+class ThreadedEvaluator(Evaluator):
+    """The core's threads share each batch, for as long as the functions are quick.
+
+    They all stop whenever the core returns to Python, so one long evaluation would keep the others
+    waiting. Slow functions are therefore handed over to a pool, whose threads go on meanwhile.
+    """
+
+    def __init__(self, functions: ProblemFunctions, start_pool: Callable[[], Evaluator]) -> None:
+        super().__init__(functions)
+        self._start_pool = start_pool
+        self._active: Evaluator = LocalEvaluator(functions)
+
+    def advance(self, search: Search, seconds: float, one_iteration: bool) -> None:
+        is_slow = self._functions.seconds_a_point > _SLOW_SECONDS
+        if is_slow and isinstance(self._active, LocalEvaluator):
+            self._active = self._start_pool()
+        self._active.advance(search, seconds, one_iteration)
+
+    def probe(self, points: Floats) -> Floats:
+        return self._active.probe(points)
+
+    def salvage(self, search: Search) -> None:
+        self._active.salvage(search)
+
+    def close(self) -> None:
+        self._active.close()

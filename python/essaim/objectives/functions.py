@@ -64,6 +64,7 @@ class ProblemFunctions:
     @property
     def is_thread_safe(self) -> bool:
         """False if a function that has been compiled could abort when two threads enter it."""
+        self._compiled()
         if "numba" not in sys.modules or not self._from_numba:
             return True
         from essaim.objectives.numba_functions import is_thread_safe
@@ -75,15 +76,19 @@ class ProblemFunctions:
         """Whether every function has been called, so that the width of a row is final."""
         return self._compiled().is_settled
 
+    @property
+    def seconds_a_point(self) -> float:
+        """As measured by the threads of `advance`; NaN before."""
+        return self._compiled().seconds_a_point
+
     def use_threads(self, threads: int) -> bool:
         """Have `advance` share batches among threads, if none of the functions needs Python."""
         if not all(map(self._may_be_native, self._functions())):
             return False
         objective, constraints = self._callees()
         callees = [objective, *(callee for _, callee, _ in constraints)]
-        if not all(callee is None or callee.is_native for callee in callees):
-            return False
-        if not self.is_thread_safe:
+        self._core = Objective(self.variables.dim, objective, constraints, 1)
+        if not (all(it is None or it.is_native for it in callees) and self.is_thread_safe):
             return False
         self._core = Objective(self.variables.dim, objective, constraints, threads)
         return True

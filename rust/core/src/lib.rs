@@ -27,7 +27,7 @@ pub use budget::{Budget, Limits};
 pub use driver::{Outcome, Request, Search};
 pub use error::{Error, Result};
 pub use numeric::math;
-pub use numeric::matrix::Rows;
+pub use numeric::matrix::{Rows, dot};
 pub use numeric::simd::level_name as simd_level;
 pub use problem::Sense;
 pub use stop::Stop;

@@ -32,8 +32,6 @@ pub struct Scratch {
     caller: Option<Caller>,
     /// The values at the last points, a point after a point.
     pub values: Vec<f64>,
-    /// For a matrix, how far rounding may have moved each value. Otherwise empty.
-    pub margins: Vec<f64>,
 }
 
 #[pyclass(frozen, module = "essaim._core")]
@@ -57,10 +55,10 @@ impl Callee {
     }
 
     /// Leaves the values at `points` in `scratch`. A pointwise function must get one point.
-    #[inline]
+    #[inline(always)]
     pub fn call(&self, points: Rows<'_>, scratch: &mut Scratch) -> PyResult<()> {
         debug_assert!(points.len() == 1 || !self.is_pointwise());
-        let Scratch { argument, builtin, caller, values, margins } = scratch;
+        let Scratch { argument, builtin, caller, values } = scratch;
         values.clear();
         match &self.0 {
             Kind::Interpreted(function) => {
@@ -76,10 +74,7 @@ impl Callee {
             Kind::CompiledVector(function) => {
                 function.append(caller.get_or_insert_default(), points.row(0), values)?
             }
-            Kind::Linear(matrix) => {
-                margins.clear();
-                points.iter().for_each(|point| matrix.append(point, values, margins));
-            }
+            Kind::Linear(matrix) => points.iter().for_each(|point| matrix.append(point, values)),
         }
         Ok(())
     }

@@ -5,6 +5,7 @@ use std::sync::OnceLock;
 use pyo3::prelude::*;
 
 use super::callee::{Callee, Kind, Scratch};
+use super::linear::Linear;
 use crate::value_error;
 
 /// The most values that one constraint may have. Every point of a batch keeps them all.
@@ -36,6 +37,13 @@ pub struct Term {
     limit: f64,
     sign: f64,
     pub sense: Sense,
+}
+
+impl Term {
+    #[inline(always)]
+    fn of(&self, g: f64) -> f64 {
+        (g - self.limit) * self.sign
+    }
 }
 
 /// One term for each equality or finite limit.
@@ -126,7 +134,7 @@ impl Constraint {
 
     /// Writes the guards or the other terms at the head of `row`, and returns the rest of it.
     /// `point` had this `place` in the function's last call.
-    #[inline]
+    #[inline(always)]
     pub fn write<'a>(
         &self,
         guards: bool,
@@ -140,24 +148,36 @@ impl Constraint {
         let (own, rest) = row.split_at_mut(terms.len());
         let values = &scratch.values[place * all.count..];
         for (c, term) in own.iter_mut().zip(terms) {
-            *c = (values[term.index] - term.limit) * term.sign;
+            *c = term.of(values[term.index]);
         }
-        if let Kind::Linear(matrix) = &self.callee().0 {
-            let (margins, mut product) = (&scratch.margins[place * all.count..], Vec::new());
-            for (c, term) in
-                own.iter_mut().zip(terms).filter(|(_, term)| term.sense != Sense::Equality)
-            {
-                let margin = margins[term.index];
-                let is_in_doubt = -margin < *c && *c <= margin;
-                *c += margin;
-                if is_in_doubt
-                    && let Some(value) = matrix.as_checked(term.index, point, &mut product)?
-                    && (value - term.limit) * term.sign <= 0.0
-                {
-                    *c = 0.0;
-                }
-            }
+        if let Kind::Linear(matrix) = &self.callee().0
+            && own.iter().zip(terms).any(|(&c, term)| matrix.is_near(term.index, c))
+        {
+            add_margins(matrix, terms, values, point, own)?;
         }
         Ok(rest)
     }
+}
+
+#[inline(never)]
+fn add_margins(
+    matrix: &Linear,
+    terms: &[Term],
+    values: &[f64],
+    point: &[f64],
+    row: &mut [f64],
+) -> PyResult<()> {
+    let mut product = Vec::new();
+    for (c, term) in row.iter_mut().zip(terms) {
+        if term.sense != Sense::Equality && matrix.is_near(term.index, *c) {
+            *c = matrix.with_margin(
+                term.index,
+                point,
+                |g| term.of(g),
+                values[term.index],
+                &mut product,
+            )?;
+        }
+    }
+    Ok(())
 }

@@ -1,18 +1,19 @@
 //! The product of a matrix and a point, with the same bits on every CPU.
 //!
-//! A user checks an inequality with NumPy's `A @ x`, which adds in an order of its own. So each
-//! value comes with a margin that covers any order, and the search keeps that far inside the limit.
+//! A user checks an inequality with NumPy's `A @ x`, which adds in an order of its own. So the
+//! search keeps inside the limit by a margin that covers any order.
 //! A point that it cannot move by so little may lie on the limit itself, and there NumPy decides.
 
+use essaim_core::dot;
 use numpy::{PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
 
-/// Sums that are kept apart, so that the compiler can put them in vector registers.
-const LANES: usize = 4;
 /// Skipping the zeros of a row pays if at most one entry in this many is not zero.
 const SPARSITY: usize = 3;
 /// Whole numbers below this add without rounding.
 const EXACT_RANGE: f64 = (1u64 << f64::MANTISSA_DIGITS) as f64;
+/// The margin is left out this many of its largest sizes away from a limit, where it is of no use.
+const NEAR: f64 = 16.0;
 
 struct Row {
     /// The column of each entry; `None` if there is an entry for every column.
@@ -20,44 +21,37 @@ struct Row {
     entries: Vec<f64>,
     /// The margin, as a share of the sum of the terms' sizes.
     rounding: f64,
+    /// The distance from a limit within which the margin is worked out.
+    near: f64,
 }
 
 impl Row {
-    fn new(columns: &[i64], entries: &[f64], dim: usize) -> Self {
+    fn new(columns: &[i64], entries: &[f64], lower: &[f64], upper: &[f64]) -> Self {
         // Each of two sums of k products is within about k eps / 2 of the truth, in any order
         // (Higham, Accuracy and Stability of Numerical Algorithms, section 3.1). A lone product
         // rounds in one way only.
-        let count = entries.len();
+        let (count, dim) = (entries.len(), lower.len());
         let rounding = if count > 1 { (count + 1) as f64 * f64::EPSILON } else { 0.0 };
+        let nonzeros = || columns.iter().map(|&column| column as usize).zip(entries);
+        let largest = nonzeros().map(|(j, a)| a.abs() * lower[j].abs().max(upper[j].abs()));
+        let near = if count > 1 { NEAR * rounding * largest.sum::<f64>() } else { 0.0 };
         if count * SPARSITY <= dim {
             let columns = columns.iter().map(|&column| column as u32).collect();
-            return Self { columns: Some(columns), entries: entries.to_vec(), rounding };
+            return Self { columns: Some(columns), entries: entries.to_vec(), rounding, near };
         }
         let mut dense = vec![0.0; dim];
-        columns.iter().zip(entries).for_each(|(&column, &entry)| dense[column as usize] = entry);
-        Self { columns: None, entries: dense, rounding }
+        nonzeros().for_each(|(j, &entry)| dense[j] = entry);
+        Self { columns: None, entries: dense, rounding, near }
     }
 
-    /// The sum of the terms, and that of their sizes.
-    #[inline]
-    fn sums(&self, point: &[f64]) -> (f64, f64) {
-        let add = |(sum, size): (f64, f64), term: f64| (sum + term, size + term.abs());
-        if let Some(columns) = &self.columns {
-            let terms = columns.iter().zip(&self.entries).map(|(&j, a)| a * point[j as usize]);
-            return terms.fold((0.0, 0.0), add);
-        }
-        let ((entries, last_entries), (xs, last_xs)) =
-            (self.entries.as_chunks::<LANES>(), point.as_chunks::<LANES>());
-        let (mut sums, mut sizes) = ([0.0; LANES], [0.0; LANES]);
-        for (a, x) in entries.iter().zip(xs) {
-            for lane in 0..LANES {
-                let term = a[lane] * x[lane];
-                sums[lane] += term;
-                sizes[lane] += term.abs();
+    #[inline(always)]
+    fn times(&self, point: &[f64]) -> f64 {
+        match &self.columns {
+            Some(columns) => {
+                columns.iter().zip(&self.entries).map(|(&j, a)| a * point[j as usize]).sum()
             }
+            None => dot(&self.entries, point),
         }
-        let total = |[a, b, c, d]: [f64; LANES]| (a + c) + (b + d);
-        last_entries.iter().zip(last_xs).map(|(a, x)| a * x).fold((total(sums), total(sizes)), add)
     }
 
     /// The column and value of each entry that is not zero.
@@ -70,7 +64,7 @@ impl Row {
 
 pub struct Linear {
     rows: Vec<Row>,
-    /// The corners of the box and the start points: the coordinates that the user chose.
+    /// The two corners of the box, then the start points: the coordinates that the user chose.
     landmarks: Vec<Vec<f64>>,
     /// `lambda x: A @ x`.
     product: Py<PyAny>,
@@ -85,42 +79,47 @@ impl Linear {
         landmarks: Vec<Vec<f64>>,
         product: Py<PyAny>,
     ) -> Self {
-        let dim = landmarks[0].len();
         let row = |span: &[i64]| {
             let span = span[0] as usize..span[1] as usize;
-            Row::new(&columns[span.clone()], &entries[span], dim)
+            Row::new(&columns[span.clone()], &entries[span], &landmarks[0], &landmarks[1])
         };
-        Self { rows: starts.windows(2).map(row).collect(), landmarks, product }
+        let rows = starts.windows(2).map(row).collect();
+        Self { rows, landmarks, product }
     }
 
-    #[inline]
-    pub fn append(&self, point: &[f64], values: &mut Vec<f64>, margins: &mut Vec<f64>) {
-        for row in &self.rows {
-            let (sum, size) = row.sums(point);
-            values.push(sum);
-            margins.push(if size.is_finite() { row.rounding * size } else { 0.0 });
-        }
+    #[inline(always)]
+    pub fn append(&self, point: &[f64], values: &mut Vec<f64>) {
+        values.extend(self.rows.iter().map(|row| row.times(point)));
     }
 
-    /// Row `index` of NumPy's product, if each coordinate in it is a whole number or a landmark's.
-    /// `product` keeps all the rows for further calls at this point.
-    #[cold]
-    pub fn as_checked(
+    /// Whether row `index` needs a margin at this distance from its limit.
+    #[inline(always)]
+    pub fn is_near(&self, index: usize, distance: f64) -> bool {
+        distance.abs() < self.rows[index].near
+    }
+
+    /// The value of the inequality `c(row index of A x) <= 0`, with its margin. `product` keeps
+    /// NumPy's `A @ x` for further calls at this point.
+    pub fn with_margin(
         &self,
         index: usize,
         point: &[f64],
+        c: impl Fn(f64) -> f64,
+        value: f64,
         product: &mut Vec<f64>,
-    ) -> PyResult<Option<f64>> {
+    ) -> PyResult<f64> {
         let (row, is_whole) = (&self.rows[index], |x: f64| x == x.trunc());
+        let size: f64 = row.nonzeros().map(|(j, a)| (a * point[j]).abs()).sum();
+        let (bare, margin) = (c(value), row.rounding * size);
         let is_pinned = |j: usize| {
             is_whole(point[j]) || self.landmarks.iter().any(|landmark| landmark[j] == point[j])
         };
-        if !row.nonzeros().all(|(j, _)| is_pinned(j)) {
-            return Ok(None);
+        let is_in_doubt = -margin < bare && bare <= margin;
+        if !(is_in_doubt && row.nonzeros().all(|(j, _)| is_pinned(j))) {
+            return Ok(bare + margin);
         }
-        let (sum, size) = row.sums(point);
         if size < EXACT_RANGE && row.nonzeros().all(|(j, a)| is_whole(a) && is_whole(point[j])) {
-            return Ok(Some(sum));
+            return Ok(bare);
         }
         if product.is_empty() {
             Python::attach(|py| -> PyResult<()> {
@@ -129,6 +128,6 @@ impl Linear {
                 Ok(())
             })?;
         }
-        Ok(Some(product[index]))
+        Ok(if c(product[index]) <= 0.0 { 0.0 } else { bare + margin })
     }
 }

@@ -66,7 +66,7 @@ impl Sitting<'_> {
             let (mut progress, pauses) = (Progress::default(), is_timed || self.one_iteration);
             let paused = search.run(|points, values| {
                 let made = evaluate(points, values, self.deadline);
-                let is_whole = made.tried == values.len() && made.failures.is_empty();
+                let is_whole = made.tried == points.len() && made.failures.is_empty();
                 let goes_on = is_whole && !made.is_late && !pauses;
                 if !goes_on {
                     progress = made;
@@ -199,6 +199,11 @@ impl Objective {
             senses,
             error.map(|error| error.into_value(py)),
         ))
+    }
+
+    #[getter]
+    fn seconds_a_point(&self) -> f64 {
+        self.team.try_lock().map_or(f64::NAN, |team| team.seconds_per_point)
     }
 
     #[getter]

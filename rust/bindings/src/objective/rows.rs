@@ -144,15 +144,8 @@ impl Functions {
     }
 
     /// Calls each function that may be called on the points, and leaves its values in the room.
-    #[inline]
+    #[inline(always)]
     fn call<'a>(&self, room: &'a mut Room, mut points: Rows<'a>) -> PyResult<()> {
-        let call_each =
-            |constraints: &[Constraint], scratches: &mut [Scratch], points: Rows<'_>| {
-                constraints.iter().zip(scratches).try_for_each(|(constraint, scratch)| {
-                    constraint.callee().call(points, scratch)?;
-                    constraint.expect(scratch.values.len(), points.len())
-                })
-            };
         if room.constraints.len() != self.constraints.len() {
             room.constraints.resize_with(self.constraints.len(), Scratch::default);
         }
@@ -190,7 +183,7 @@ impl Functions {
     }
 
     /// Writes the rows of the points that were last called.
-    #[inline]
+    #[inline(always)]
     fn write(&self, room: &Room, points: Rows<'_>, rows: &mut [f64], width: usize) -> PyResult<()> {
         if self.lone_objective().is_some() {
             rows.copy_from_slice(&room.objective.values);
@@ -218,6 +211,19 @@ impl Functions {
         }
         Ok(())
     }
+}
+
+#[inline(always)]
+fn call_each(
+    constraints: &[Constraint],
+    scratches: &mut [Scratch],
+    points: Rows<'_>,
+) -> PyResult<()> {
+    for (constraint, scratch) in constraints.iter().zip(scratches) {
+        constraint.callee().call(points, scratch)?;
+        constraint.expect(scratch.values.len(), points.len())?;
+    }
+    Ok(())
 }
 
 /// Pads each row with NaN.

@@ -40,7 +40,8 @@ pub struct Team {
     /// A pool of its own: the global one would deadlock in a forked child.
     pool: Option<ThreadPool>,
     threads: usize,
-    seconds_per_point: f64,
+    /// NaN until it has been measured.
+    pub seconds_per_point: f64,
     untimed: u32,
 }
 
@@ -61,20 +62,16 @@ impl Team {
                 objective.evaluate(&mut room, points, values, deadline)
             });
         }
-        let width = sitting.search.width();
         sitting.run(|points, values, deadline| {
-            if points.len() > 1
-                && self.seconds_per_point * points.len() as f64 >= LEAST_SHARED_BATCH
-            {
+            // With the cost unknown, it may be hours.
+            let is_short = self.seconds_per_point * (points.len() as f64) < LEAST_SHARED_BATCH;
+            if points.len() > 1 && !is_short {
                 return self.share(objective, &mut room, points, values, deadline);
             }
             if self.untimed > 0 {
                 self.untimed -= 1;
                 return objective.evaluate(&mut room, points, values, deadline);
             }
-            // With the cost unknown, one point tells whether the rest are worth sharing.
-            let count = if self.seconds_per_point.is_nan() { 1 } else { points.len() };
-            let (points, values) = (points.slice(0..count), &mut values[..count * width]);
             let started = Instant::now();
             let progress = objective.evaluate(&mut room, points, values, deadline);
             self.seconds_per_point = started.elapsed().as_secs_f64() / progress.tried as f64;
