@@ -61,10 +61,13 @@ class Callee:
         *,
         vectorized: bool,
         scalar: bool,
+        shape: Sequence[int] | None,
+        spread: tuple[Sequence[str] | None, Sequence[bool]] | None,
     ) -> Callee:
         """Call `fun(x, *args)`. An unusual result goes through `convert(it)`.
 
-        If vectorised, x is `(n, d)`, and that call is `convert(it, n, d)`.
+        If vectorised, x is `(n, d)`, and that call is `convert(it, n, d)`. With `spread`, the
+        call is `fun(*args, **x)`, by these names or else by position, with these as integers.
         """
 
     @staticmethod
@@ -104,7 +107,7 @@ class Objective:
 
     def evaluate(
         self, points: _Floats, seconds: float, until_settled: bool
-    ) -> tuple[_Floats, list[str], BaseException | None]:
+    ) -> tuple[_Floats, list[_Sense], BaseException | None]:
         """The rows of the first points, the sense of each c, and what the next point raised."""
 
     @property

@@ -85,7 +85,6 @@ def test_equality_tol():
     ("constraints", "error", "named"),
     [
         (sum, TypeError, "constraint 0 must be"),
-        (NonlinearConstraint(sum, 0, 1, keep_feasible=True), ValueError, "keep_feasible"),
         (NonlinearConstraint(sum, 1, 0), ValueError, "no value lies"),
         (NonlinearConstraint(sum, np.nan, 0), ValueError, "no value lies"),
         (NonlinearConstraint(sum, [0, 0], 1), ValueError, "1 values but 2 limits"),

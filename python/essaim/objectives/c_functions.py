@@ -26,7 +26,7 @@ class CFunction:
         self.is_from_library = is_from_library
 
     def __call__(self, x: Floats) -> float:
-        points = np.array(x, np.float64, ndmin=2)
+        points = np.array(x, np.float64, order="C", ndmin=2)
         objective = Objective(points.shape[1], self._callee, [], 1)
         with exceptions_from_c:
             rows, _, error = objective.evaluate(points, math.inf, False)

@@ -28,6 +28,8 @@ class Constraint:
     fun: Callable[..., object] | None = None
     args: tuple[object, ...] = ()
     matrix: Any = None
+    guards: tuple[bool, ...] = ()
+    """For each pair of limits, whether it must hold before the objective is called; or empty."""
 
     @property
     def has_equality(self) -> bool:
@@ -45,7 +47,7 @@ class Constraint:
 
     def limits(self) -> list[tuple[float, float, bool]]:
         """The lower and upper limit of each value, and whether it is a guard."""
-        guards = [False] * len(self.lower)
+        guards = self.guards or [False] * len(self.lower)
         return list(zip(self.lower.tolist(), self.upper.tolist(), guards, strict=True))
 
 
@@ -64,16 +66,11 @@ def _read(item: Any, name: str, dim: int) -> Constraint:
             f"{name} must be a LinearConstraint, a NonlinearConstraint or a dict such as "
             f'{{"type": "ineq", "fun": g}} for g(x) >= 0, not {reprlib.repr(item)}'
         )
-    if np.any(getattr(item, "keep_feasible", False)):
-        raise ValueError(
-            f"{name} has keep_feasible=True, but the objective is also called at points that "
-            "break the constraints. Have it return NaN where it cannot be evaluated"
-        )
-    lower, upper = _read_limits(item.lb, item.ub, name)
+    lower, upper, guards = _read_limits(item.lb, item.ub, getattr(item, "keep_feasible", 0), name)
     if hasattr(item, "fun"):
-        return Constraint(name, lower, upper, *_read_function(item.fun, (), name))
+        return Constraint(name, lower, upper, *_read_function(item.fun, (), name), guards=guards)
     if not hasattr(item, "A"):  # A Bounds, which differential_evolution takes as a constraint.
-        return Constraint(name, lower, upper, np.asarray)
+        return Constraint(name, lower, upper, np.asarray, guards=guards)
     if hasattr(item.A, "tocsr"):
         matrix = item.A.reshape(-1, item.A.shape[-1]).tocsr().astype(np.float64)
     else:
@@ -82,14 +79,14 @@ def _read(item: Any, name: str, dim: int) -> Constraint:
         raise ValueError(f"{name} has a matrix of shape {matrix.shape}, for {dim} variables")
     if not np.isfinite(matrix if isinstance(matrix, np.ndarray) else matrix.data).all():
         raise ValueError(f"{name} has a matrix that is not finite")
-    return Constraint(name, lower, upper, matrix=matrix)
+    return Constraint(name, lower, upper, matrix=matrix, guards=guards)
 
 
 def _read_dict(item: Mapping[str, Any], name: str) -> Constraint:
     kind = str(item.get("type")).lower()
     if kind not in ("eq", "ineq"):
         raise ValueError(f'the "type" of {name} must be "eq" or "ineq", not {item.get("type")!r}')
-    lower, upper = _read_limits(0, 0 if kind == "eq" else np.inf, name)
+    lower, upper, _ = _read_limits(0, 0 if kind == "eq" else np.inf, False, name)
     if "fun" not in item:
         raise ValueError(f'{name} has the keys {list(item)}, but needs a callable as "fun"')
     # SciPy ignores other keys, and unpacks any sequence.
@@ -107,14 +104,21 @@ def _read_function(fun: Any, args: tuple[object, ...], name: str) -> tuple[Any, 
     return fun, args
 
 
-def _read_limits(lb: Any, ub: Any, name: str) -> tuple[Floats, Floats]:
+def _read_limits(
+    lb: Any, ub: Any, keep_feasible: Any, name: str
+) -> tuple[Floats, Floats, tuple[bool, ...]]:
     try:
-        lower, upper = np.array(np.broadcast_arrays(np.ravel(lb), np.ravel(ub)), dtype=np.float64)
+        columns = np.broadcast_arrays(np.ravel(lb), np.ravel(ub), np.ravel(keep_feasible))
+        lower, upper, kept = np.array(columns, dtype=np.float64)
     except (TypeError, ValueError) as error:
-        raise ValueError(f"the limits of {name} must be numbers, as many low as high") from error
+        raise ValueError(
+            f"the limits of {name} must be numbers, as many low as high, and as keep_feasible"
+        ) from error
     if not ((lower <= upper) & (lower < np.inf) & (upper > -np.inf)).all():
         raise ValueError(f"no value lies within the limits of {name}: from {lb} to {ub}")
-    return lower, upper
+    # As in SciPy, keep_feasible means nothing for an equality.
+    guards = (kept != 0) & (lower < upper) & (np.isfinite(lower) | np.isfinite(upper))
+    return lower, upper, tuple(guards.tolist()) if guards.any() else ()
 
 
 def linear_callee(matrix: Any, landmarks: list[list[float]]) -> Callee:

@@ -2,9 +2,11 @@
 
 from collections.abc import Callable
 
+import numpy as np
+
 from essaim._core import Search
 from essaim.arrays import Counts, Floats
-from essaim.objectives.functions import Evaluated, ProblemFunctions
+from essaim.objectives.functions import Evaluated, ProblemFunctions, Sense
 
 # An evaluation this long dwarfs the cost of passing it through a pool.
 _SLOW_SECONDS = 0.005
@@ -37,18 +39,26 @@ class Evaluator:
 def tell(search: Search, places: Counts, evaluated: Evaluated) -> None:
     """Tell the rows that were evaluated at the first of `places`, then raise any error.
 
-    The first rows also show the search how many constraints there are.
+    Rows also show the search its constraints: the guards, and the rest once a point has passed.
     """
     rows, senses, error = evaluated
     if len(rows):
-        declared, equalities = search.equalities, [sense == "equality" for sense in senses]
-        if not declared and equalities:
-            search.declare(["equality" if it else "inequality" for it in equalities])
-        elif declared != equalities:
-            raise ValueError("the constraints returned more values at one point than at another")
+        declared = search.senses
+        if senses != declared:
+            rows = _reconcile(search, declared, senses, rows)
         search.tell(places[: len(rows)], rows)
     if error is not None:
         raise error
+
+
+def _reconcile(search: Search, declared: list[Sense], senses: list[Sense], rows: Floats) -> Floats:
+    if declared == senses[: len(declared)]:
+        search.declare(senses)
+        return rows
+    all_failed = (~(rows[:, 1 : 1 + senses.count("guard")] <= 0)).any(axis=1).all()
+    if not (all_failed and senses == declared[: len(senses)]):
+        raise ValueError("the constraints returned more values at one point than at another")
+    return np.pad(rows, [(0, 0), (0, len(declared) - len(senses))], constant_values=np.nan)
 
 
 class LocalEvaluator(Evaluator):

@@ -9,7 +9,9 @@ import sys
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
 
 from essaim._core import Callee, Function, Objective, Search
 from essaim.arrays import Floats
@@ -19,12 +21,14 @@ from essaim.objectives.unraisable import exceptions_from_c
 from essaim.objectives.values import LAYOUT, to_batch, to_columns, to_components, to_float
 from essaim.objectives.variables import Variables
 
+Sense = Literal["guard", "inequality", "equality"]
+
 
 class Evaluated(NamedTuple):
     """The rows `[f, c...]` of the first points, the sense of each c, and what the next raised."""
 
     rows: Floats
-    senses: list[str]
+    senses: list[Sense]
     error: BaseException | None
 
     def whole(self) -> Floats:
@@ -97,7 +101,7 @@ class ProblemFunctions:
         self, points: Floats, seconds: float = math.inf, until_settled: bool = False
     ) -> Evaluated:
         """Evaluate `points` in order, until one raises or `seconds` have passed."""
-        core = self._compiled()
+        core, points = self._compiled(), np.array(points, np.float64, order="C")
         with self._guard:
             evaluated = Evaluated(*core.evaluate(points, seconds, until_settled))
         error = evaluated.error
@@ -140,6 +144,7 @@ class ProblemFunctions:
     def _callee(self, fun: Any, args: tuple[object, ...], constraint: str | None) -> Callee:
         """The fastest way to call the objective, or the constraint of this name."""
         scalar, vectorized = constraint is None, self.vectorized
+        spread = self.variables.spread
         if isinstance(fun, Function) and not args:
             return Callee.builtin(fun, self.variables.dim)
         if isinstance(fun, CFunction):
@@ -150,7 +155,7 @@ class ProblemFunctions:
         if not vectorized and _is_jitted(fun):
             from essaim.objectives.numba_functions import numba_callee
 
-            if (wrapped := numba_callee(fun, args, scalar)) is not None:
+            if (wrapped := numba_callee(fun, args, scalar, spread)) is not None:
                 callee, wrapper = wrapped
                 self._guard = exceptions_from_c
                 self._from_numba.append(wrapper)
@@ -158,7 +163,9 @@ class ProblemFunctions:
         convert: Any = to_batch if vectorized else to_float
         if constraint is not None:
             convert = partial(to_columns if vectorized else to_components, source=constraint)
-        return Callee.interpreted(fun, args, convert, vectorized=vectorized, scalar=scalar)
+        return Callee.interpreted(
+            fun, args, convert, vectorized=vectorized, scalar=scalar, shape=None, spread=spread
+        )
 
 
 def _is_jitted(fun: object) -> bool:

@@ -9,6 +9,7 @@ The extra arguments are stored in native form behind `data`, so one wrapper serv
 import ctypes
 from collections.abc import Callable
 from functools import lru_cache
+from keyword import iskeyword
 from typing import Any
 
 import numba
@@ -17,6 +18,7 @@ from numba import types
 from numba.extending import intrinsic, overload
 
 from essaim._core import Callee, extend_address
+from essaim.objectives.variables import Spread
 
 _ARGUMENTS = (types.intc, types.CPointer(types.float64), types.uintp)
 _WRAPPERS_KEPT = 256
@@ -25,7 +27,9 @@ _extend = ctypes.CFUNCTYPE(ctypes.POINTER(ctypes.c_double), ctypes.c_size_t, cty
 )
 
 
-def numba_callee(fun: Any, args: tuple[object, ...], scalar: bool) -> tuple[Callee, Any] | None:
+def numba_callee(
+    fun: Any, args: tuple[object, ...], scalar: bool, spread: Spread | None
+) -> tuple[Callee, Any] | None:
     """`fun(x, *args)` for the core to call, and its wrapper; None if only Python can call it."""
     try:
         kinds = types.Tuple([numba.typeof(arg) for arg in args])
@@ -33,7 +37,7 @@ def numba_callee(fun: Any, args: tuple[object, ...], scalar: bool) -> tuple[Call
         return None
     if fun.targetoptions.get("forceobj") or _is_reflected(kinds):
         return None
-    wrapper = _wrapper(fun, kinds, scalar).current()
+    wrapper = _wrapper(fun, kinds, scalar, spread).current()
     if wrapper is None:
         return None
     held = _HeldArguments(args, kinds)
@@ -61,8 +65,8 @@ def _is_reflected(kind: Any) -> bool:
 class _Wrapper:
     """The `cfunc` that calls a function, compiled anew after its `recompile()`."""
 
-    def __init__(self, fun: Any, kinds: Any, scalar: bool) -> None:
-        self._fun, self._kinds, self._scalar = fun, kinds, scalar
+    def __init__(self, fun: Any, kinds: Any, scalar: bool, spread: Spread | None) -> None:
+        self._fun, self._kinds, self._scalar, self._spread = fun, kinds, scalar, spread
         self._cfunc: Any = None
         self._compile()
 
@@ -72,7 +76,8 @@ class _Wrapper:
         return self._cfunc
 
     def _compile(self) -> None:
-        fun, kinds = self._fun, self._kinds
+        kinds, spread = self._kinds, self._spread
+        fun = self._fun if spread is None else _taking_a_point(self._fun, len(kinds), spread)
 
         # numba cannot unpack a tuple beside another argument, so they are joined first.
         def give_value(n: int, x: Any, data: int) -> float:
@@ -88,10 +93,22 @@ class _Wrapper:
                 self._cfunc = numba.cfunc(types.void(*_ARGUMENTS, types.uintp))(give_values)
         except Exception:
             self._cfunc = None  # If it is the user's error, the call through Python will raise it.
-        self._linked = dict(fun.overloads)
+        self._linked = dict(self._fun.overloads)
 
 
 _wrapper = lru_cache(_WRAPPERS_KEPT)(_Wrapper)
+
+
+def _taking_a_point(fun: Any, count: int, spread: Spread) -> Any:
+    """`lambda x, a0, a1: fun(a0, a1, rate=x[0], n=int(x[1]))`, as numba compiles no `**params`."""
+    args = [f"a{index}" for index in range(count)]
+    values = [f"int(x[{j}])" if whole else f"x[{j}]" for j, whole in enumerate(spread.integers)]
+    if spread.names is not None:
+        if not all(name.isidentifier() and not iskeyword(name) for name in spread.names):
+            return None
+        values = [f"{name}={value}" for name, value in zip(spread.names, values, strict=True)]
+    source = f"lambda {', '.join(['x', *args])}: fun({', '.join(args + values)})"
+    return numba.njit(eval(source, {"fun": fun}))
 
 
 def _number(value: Any) -> float:

@@ -89,7 +89,7 @@ class Checkpoint:
             try:
                 now = self._changed_values(saved, evaluator)
             except BaseException as error:
-                attach_result(error, search, plan.seed)
+                attach_result(error, search, plan.origin)
                 raise
             if now is not None:
                 what = "the objective or a constraint" if plan.constraints else "the objective"

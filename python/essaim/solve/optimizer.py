@@ -1,26 +1,37 @@
 """Ask and tell: the same search as the one-call solvers, with the caller as its evaluator."""
 
 from collections.abc import Iterable
-from typing import Any, Unpack
+from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 
 from essaim._core import STATE_VERSION, Search, __version__
 from essaim.arrays import Counts, Floats
 from essaim.objectives.evaluators import tell
-from essaim.objectives.functions import ProblemFunctions
+from essaim.objectives.functions import Evaluated, ProblemFunctions, Sense
 from essaim.objectives.values import to_told_values
 from essaim.solve.options import CALL_OPTIONS, DEFAULT_METHOD, Method, OptimizerOptions
 from essaim.solve.plan import Plan
 from essaim.solve.result import Result, result_of
+
+_FUNCTIONS = ("_guards", "_constraints")
+
+
+class _Batch(NamedTuple):
+    places: Counts
+    points: Floats
+    guarded: Floats
+    """The values of the constraints that have been called already, whose `senses` follow."""
+    senses: list[Sense]
 
 
 class Optimizer:
     """A search whose points you evaluate yourself, a batch at a time.
 
     It takes the options of `essaim.minimize`, less those about calling, watching and saving,
-    and gives the same answer for the same seed. `tell` calls any constraint functions. It can be
-    pickled at any moment, and unpickled by the same version of essaim.
+    and gives the same answer for the same seed. `tell` calls any constraint functions, but for
+    those with `keep_feasible=True`: `ask` gives only points that meet them. It can be pickled at
+    any moment, and unpickled by the same version of essaim.
 
     >>> import essaim
     >>> optimizer = essaim.Optimizer([(-5, 5)] * 2, method="pso", max_evals=2_000, seed=1)
@@ -41,53 +52,74 @@ class Optimizer:
             )
         plan = Plan(method, bounds, options)
         self._search = plan.start()
-        self._seed = plan.seed
-        self._constraints = (
-            ProblemFunctions(None, (), plan.constraints, plan.variables)
-            if plan.constraints
-            else None
+        self._origin = plan.origin
+        self._guards, self._constraints = (
+            ProblemFunctions(None, (), group, plan.variables) if group else None
+            for group in (
+                [constraint for constraint in plan.constraints if constraint.guards],
+                [constraint for constraint in plan.constraints if not constraint.guards],
+            )
         )
-        self._asked: tuple[Counts, Floats] | None = None
+        self._asked: _Batch | None = None
+        self._is_waiting = False
 
     @property
     def done(self) -> bool:
         """Whether a stopping rule has been met."""
+        if self._guards is not None:
+            self._open()  # The search may end among points that all fail a guard.
         return self._search.done
 
     @property
     def result(self) -> Result:
         """The result so far."""
-        return result_of(self._search, self._seed)
+        return result_of(self._search, self._origin)
 
     def ask(self) -> Floats:
         """The `(n, d)` points to evaluate next: the same batch until it is told."""
+        self._open()
         if self._asked is None:
-            if self.done:
-                raise RuntimeError(f"the search is over ({self.result.message}): check `done`")
-            self._asked = self._search.ask()
-        return self._asked[1].copy()
+            raise RuntimeError(f"the search is over ({self.result.message}): check `done`")
+        self._is_waiting = True
+        return self._asked.points.copy()
 
     def tell(self, values: Iterable[Any]) -> None:
         """Give a value for each point of the last `ask`, in order; NaN for one that failed."""
-        if self._asked is None:
+        if self._asked is None or not self._is_waiting:
             raise RuntimeError("no points are waiting for values: call ask() before each tell()")
-        places, points = self._asked
-        told = to_told_values(values, len(places))
-        if self._constraints is None:
-            self._search.tell(places, told[:, np.newaxis])
-        else:
+        places, points, guarded, senses = self._asked
+        columns = [to_told_values(values, len(places))[:, np.newaxis], guarded]
+        if self._constraints is not None:
             evaluated = self._constraints.evaluate(points)
-            evaluated.whole()[:, 0] = told
-            tell(self._search, places, evaluated)
-        self._asked = None
+            columns.append(evaluated.whole()[:, 1:])
+            senses = senses + evaluated.senses
+        tell(self._search, places, Evaluated(np.concatenate(columns, axis=1), senses, None))
+        self._asked, self._is_waiting = None, False
         self._search.check_time()
+
+    def _open(self) -> None:
+        """Find the next points that pass the guards, unless the search ends first."""
+        while self._asked is None and not self._search.done:
+            places, points = self._search.ask()
+            if self._guards is None:
+                self._asked = _Batch(places, points, points[:, :0], [])
+                continue
+            evaluated = self._guards.evaluate(points)
+            rows, senses = evaluated.whole(), evaluated.senses
+            passed = (rows[:, 1 : 1 + senses.count("guard")] <= 0).all(axis=1)
+            tell(self._search, places[~passed], Evaluated(rows[~passed], senses, None))
+            if passed.any():
+                self._asked = _Batch(places[passed], points[passed], rows[passed, 1:], senses)
+            else:
+                self._search.check_time()
 
     def __getstate__(self) -> dict[str, Any]:
         state = vars(self) | {"_search": self._search.to_bytes()}
-        if self._constraints is not None:
-            import cloudpickle  # Constraints are often lambdas, which pickle refuses.
+        for name in _FUNCTIONS:
+            if state[name] is not None:
+                import cloudpickle  # Constraints are often lambdas, which pickle refuses.
 
-            state["_constraints"] = cloudpickle.dumps(self._constraints)
+                state[name] = cloudpickle.dumps(state[name])
         return state | {"versions": (STATE_VERSION, __version__)}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -100,5 +132,6 @@ class Optimizer:
                 f"those of {__version__}: unpickle it with that version"
             )
         vars(self).update(state, _search=Search.from_bytes(state["_search"]))
-        if state["_constraints"] is not None:
-            self._constraints = pickle.loads(state["_constraints"])
+        for name in _FUNCTIONS:
+            if state[name] is not None:
+                setattr(self, name, pickle.loads(state[name]))

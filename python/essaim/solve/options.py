@@ -4,7 +4,7 @@ Only forms are checked here. The core checks ranges and combinations, and holds 
 """
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any, Literal, TypedDict, get_args, get_origin
 
@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
     from essaim.pool import Workers
     from essaim.solve.result import Result
+
+    _ByName = Mapping[str, float]
 
 Method = Literal["pso", "abc", "sa"]
 DEFAULT_METHOD: Method = "pso"
@@ -35,13 +37,13 @@ class _StoppingRules(TypedDict, total=False):
 
 
 class _SearchOptions(_StoppingRules, total=False):
-    x0: Annotated["ArrayLike | None", forms.read_points]
+    x0: Annotated["ArrayLike | _ByName | Sequence[_ByName] | None", forms.read_points]
     seed: Annotated[
         "int | np.integer[Any] | np.random.SeedSequence | np.random.Generator | None",
         forms.read_seed,
     ]
     maximize: _Flag
-    integrality: Annotated["ArrayLike | None", forms.read_mask]
+    integrality: Annotated["ArrayLike | Collection[str] | None", forms.read_mask]
     equality_tol: _Number
     restarts: _Flag
     refine: _Flag

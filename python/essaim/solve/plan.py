@@ -7,16 +7,17 @@ from essaim._core import Search
 from essaim.objectives.constraints import Constraint, read_constraints
 from essaim.objectives.variables import Variables
 from essaim.solve.bounds import read_bounds
+from essaim.solve.names import read_names
 from essaim.solve.options import fresh_seed, read_options
+from essaim.solve.result import Origin
 
 
 class Plan:
     """`settings` are the core's keywords; `calling` says how to call, watch and save."""
 
-    __slots__ = ("calling", "constraints", "lower", "method", "seed", "seeded", "settings", "upper")
-
     def __init__(self, method: str, bounds: object, options: Mapping[str, Any]) -> None:
         self.method = method
+        self.names, bounds, options = read_names(bounds, options)
         self.settings, self.calling = read_options(method, options)
         self.lower, self.upper = read_bounds(bounds)
         self.seeded = "seed" in self.settings
@@ -36,7 +37,12 @@ class Plan:
 
     @property
     def variables(self) -> Variables:
-        return Variables(self.lower, self.upper, self.settings.get("x0"))
+        starts, integrality = self.settings.get("x0"), self.settings.get("integrality")
+        return Variables(self.lower, self.upper, starts, self.names, integrality)
+
+    @property
+    def origin(self) -> Origin:
+        return Origin(self.seed, self.variables)
 
     def start(self) -> Search:
         return Search(self.lower, self.upper, method=self.method, seed=self.seed, **self.settings)

@@ -3,12 +3,13 @@
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from essaim._core import Search
 from essaim.arrays import Counts, Floats
+from essaim.objectives.variables import Variables
 
 
 @dataclass(eq=False, slots=True)
@@ -42,6 +43,7 @@ class Result:
         seed: An int that repeats the run.
         population: The members at the end, one a row.
         history: Each new best, and when it was found.
+        params: `x` as a dict, if the variables have names; else None.
 
     >>> import essaim
     >>> result = essaim.abc(lambda x: abs(x[0] - 3), [(0, 10)], max_evals=500, seed=1)
@@ -59,6 +61,7 @@ class Result:
     seed: int
     population: Floats
     history: History
+    params: dict[str, float] | None = field(default=None, kw_only=True)
 
     def __repr__(self) -> str:
         fields = {
@@ -66,6 +69,7 @@ class Result:
             "success": self.success,
             "fun": self.fun,
             "x": np.array2string(self.x, separator=", ", threshold=30, prefix=" " * 12),
+            **({"params": self.params} if self.params else {}),
             "maxcv": self.maxcv,
             "nfev": self.nfev,
             "nit": self.nit,
@@ -76,18 +80,29 @@ class Result:
         return "\n".join(f"{name:>10}: {value}" for name, value in fields.items())
 
 
-def result_of(search: Search, seed: int, history: History | None = None) -> Result:
+class Origin(NamedTuple):
+    """What a result says that its search does not know."""
+
+    seed: int
+    variables: Variables
+
+
+def result_of(search: Search, origin: Origin, history: History | None = None) -> Result:
     x, values, maxcv, nfev, success, message = search.outcome()
     history = history or History(*search.history())
     population = search.population()
-    return Result(
+    seed, variables = origin
+    result = Result(
         x, values.item(0), nfev, search.nit, success, message, maxcv, seed, population, history
     )
+    if variables.names is not None:
+        result.params = variables.by_name(x)
+    return result
 
 
-def attach_result(error: BaseException, search: Search, seed: int) -> None:
+def attach_result(error: BaseException, search: Search, origin: Origin) -> None:
     # Not setattr: an exception may be a frozen dataclass.
-    vars(error)["partial_result"] = result_of(search, seed)
+    vars(error)["partial_result"] = result_of(search, origin)
 
 
 class HistoryFollower:

@@ -13,7 +13,7 @@ from essaim.objectives.choice import choose_evaluator
 from essaim.objectives.evaluators import Evaluator
 from essaim.solve.plan import Plan
 from essaim.solve.progress import Progress
-from essaim.solve.result import HistoryFollower, Result, attach_result, result_of
+from essaim.solve.result import HistoryFollower, Origin, Result, attach_result, result_of
 
 if TYPE_CHECKING:
     from essaim.solve.checkpoint import Checkpoint
@@ -41,7 +41,7 @@ def run(method: str, fun: object, bounds: object, options: Mapping[str, Any]) ->
             checkpoint = Checkpoint(calling["checkpoint"], plan)
             search = checkpoint.resume(search, evaluator)
             if search.done:  # Nothing to save, so a finished run may lie in a read-only folder.
-                return result_of(search, plan.seed)
+                return result_of(search, plan.origin)
         return _drive(search, evaluator, plan, checkpoint)
     finally:
         evaluator.close()
@@ -51,7 +51,7 @@ def _drive(
     search: Search, evaluator: Evaluator, plan: Plan, checkpoint: Checkpoint | None
 ) -> Result:
     callback = plan.calling.get("callback")
-    watcher = None if callback is None else _Watcher(callback, search, plan.seed)
+    watcher = None if callback is None else _Watcher(callback, search, plan.origin)
     progress = Progress(plan.calling.get("progress"))
     try:
         while not search.done:
@@ -65,7 +65,7 @@ def _drive(
             checkpoint.save(search)
     except BaseException as error:
         evaluator.salvage(search)
-        attach_result(error, search, plan.seed)
+        attach_result(error, search, plan.origin)
         if checkpoint:
             try:
                 checkpoint.save(search)
@@ -75,16 +75,18 @@ def _drive(
         raise
     finally:
         progress.close(search)
-    return result_of(search, plan.seed)
+    return result_of(search, plan.origin)
 
 
 class _Watcher:
     """Shows each new iteration to the callback, and halts the search if it asks."""
 
-    def __init__(self, callback: Callable[[Result], object], search: Search, seed: int) -> None:
+    def __init__(
+        self, callback: Callable[[Result], object], search: Search, origin: Origin
+    ) -> None:
         self._callback = callback
         self._search = search
-        self._seed = seed
+        self._origin = origin
         self._nit = search.nit
         self._history = HistoryFollower()
 
@@ -94,7 +96,7 @@ class _Watcher:
             return
         self._nit = search.nit
         try:
-            answer = self._callback(result_of(search, self._seed, self._history.read(search)))
+            answer = self._callback(result_of(search, self._origin, self._history.read(search)))
         except StopIteration:
             answer = True
         # A count, as returned by `log.write(...)`, is not a request to stop.

@@ -11,6 +11,7 @@ use super::Progress;
 use super::compiled::{Caller, Compiled, ScalarFunction, VectorFunction};
 use super::interpreted::{Argument, Interpreted};
 use super::linear::Linear;
+use super::spread::Spread;
 use super::threads::Evaluate;
 use crate::clock::Deadline;
 use crate::function::Function;
@@ -83,21 +84,28 @@ impl Callee {
 #[pymethods]
 impl Callee {
     #[staticmethod]
-    #[pyo3(signature = (fun, args, convert, *, vectorized, scalar))]
+    #[pyo3(signature = (fun, args, convert, *, vectorized, scalar, shape, spread))]
     fn interpreted(
-        fun: Py<PyAny>,
+        fun: Bound<'_, PyAny>,
         args: Vec<Py<PyAny>>,
         convert: Py<PyAny>,
         vectorized: bool,
         scalar: bool,
-    ) -> Self {
-        Self(Kind::Interpreted(Interpreted {
+        shape: Option<Vec<usize>>,
+        spread: Option<(Option<Vec<String>>, Vec<bool>)>,
+    ) -> PyResult<Self> {
+        let spread =
+            spread.map(|(names, integers)| Spread::new(fun.py(), names, integers)).transpose()?;
+        let (fun, is_vectorized, is_scalar) = (fun.unbind(), vectorized, scalar);
+        Ok(Self(Kind::Interpreted(Interpreted {
             fun,
             args,
             convert,
-            is_vectorized: vectorized,
-            is_scalar: scalar,
-        }))
+            is_vectorized,
+            is_scalar,
+            shape,
+            spread,
+        })))
     }
 
     #[staticmethod]

@@ -7,6 +7,8 @@ use numpy::prelude::*;
 use pyo3::prelude::*;
 use pyo3::types::{PyFloat, PyList, PyTuple};
 
+use super::spread::Spread;
+
 /// The array that a function is handed. Making one costs as much as a cheap function, so the
 /// last is used again if the function has neither kept nor altered it.
 pub struct Argument {
@@ -45,6 +47,10 @@ pub struct Interpreted {
     pub is_vectorized: bool,
     /// Whether it must return one number a point.
     pub is_scalar: bool,
+    /// The shape that the values at one point must have, if they must have one.
+    pub shape: Option<Vec<usize>>,
+    /// `None` if it takes a point as an array.
+    pub spread: Option<Spread>,
 }
 
 impl Interpreted {
@@ -74,9 +80,10 @@ impl Interpreted {
         let (count, dim, convert) = (points.len(), points.dim(), self.convert.bind(py));
         let converted = if self.is_vectorized {
             let returned = self.on(py, argument, points, &[count, dim])?;
-            let has_rows = |shape: &[usize]| match *shape {
-                [rows] => rows == count,
-                [rows, _] => rows == count && !self.is_scalar,
+            let has_rows = |shape: &[usize]| match (shape, &self.shape) {
+                ([rows, each @ ..], Some(wanted)) => *rows == count && each == wanted,
+                (&[rows], None) => rows == count,
+                (&[rows, _], None) => rows == count && !self.is_scalar,
                 _ => false,
             };
             if append_array(&returned, has_rows, values) {
@@ -88,12 +95,15 @@ impl Interpreted {
             return Ok(());
         } else {
             let returned = self.on(py, argument, points, &[dim])?;
-            if append_floats(&returned, values) || append_array(&returned, |_| true, values) {
+            let fits = |shape: &[usize]| self.shape.as_ref().is_none_or(|wanted| shape == wanted);
+            if (self.shape.is_none() && append_floats(&returned, values))
+                || append_array(&returned, fits, values)
+            {
                 return Ok(());
             }
             convert.call1((returned,))?
         };
-        values.extend(converted.cast::<PyArrayDyn<f64>>()?.try_readonly()?.as_array());
+        values.extend_from_slice(converted.cast::<PyArrayDyn<f64>>()?.try_readonly()?.as_slice()?);
         Ok(())
     }
 
@@ -106,6 +116,9 @@ impl Interpreted {
         points: Rows<'_>,
         shape: &[usize],
     ) -> PyResult<Bound<'py, PyAny>> {
+        if let Some(spread) = &self.spread {
+            return spread.call(self.fun.bind(py), &self.args, points, self.is_vectorized);
+        }
         let is_reusable = argument.as_ref().is_some_and(|Argument { array, header }| {
             // SAFETY: the pointer is that of a live object.
             let is_unshared = unsafe { pyo3::ffi::Py_REFCNT(array.as_ptr()) } == 1;

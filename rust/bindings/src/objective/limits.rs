@@ -2,6 +2,7 @@
 
 use std::sync::OnceLock;
 
+use essaim_core::Sense;
 use pyo3::prelude::*;
 
 use super::callee::{Callee, Kind, Scratch};
@@ -13,23 +14,6 @@ const MAX_VALUES: usize = 100_000;
 
 /// The lower and upper limit of a value, and whether it must be kept feasible.
 pub type Limit = (f64, f64, bool);
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Sense {
-    Guard,
-    Inequality,
-    Equality,
-}
-
-impl Sense {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Guard => "guard",
-            Self::Inequality => "inequality",
-            Self::Equality => "equality",
-        }
-    }
-}
 
 /// `c = sign * (g[index] - limit)`.
 pub struct Term {

@@ -6,6 +6,7 @@ mod interpreted;
 mod limits;
 mod linear;
 mod rows;
+mod spread;
 mod threads;
 
 use std::sync::Mutex;
@@ -19,6 +20,7 @@ use numpy::prelude::*;
 use numpy::{PyArray1, PyArray2, PyReadonlyArray2};
 use pyo3::exceptions::PyBaseException;
 use pyo3::prelude::*;
+use pythonize::pythonize;
 use rows::{Functions, Room};
 use threads::Team;
 
@@ -122,7 +124,7 @@ fn one_by_one(
 }
 
 /// The rows of the first points, the sense of each c in them, and what the next point raised.
-type Evaluated<'py> = (Bound<'py, PyArray2<f64>>, Vec<&'static str>, Option<Py<PyBaseException>>);
+type Evaluated<'py> = (Bound<'py, PyArray2<f64>>, Bound<'py, PyAny>, Option<Py<PyBaseException>>);
 
 #[pyclass(frozen, module = "essaim._core")]
 pub struct Objective {
@@ -181,10 +183,10 @@ impl Objective {
         until_settled: bool,
     ) -> PyResult<Evaluated<'py>> {
         let functions = &self.functions;
-        if points.shape()[1] != functions.dim {
-            return Err(value_error(format!("each point must have {} variables", functions.dim)));
+        if points.shape()[1] != functions.dim || !points.is_c_contiguous() {
+            return Err(value_error(format!("points must be packed rows of {}", functions.dim)));
         }
-        let points: Vec<f64> = points.as_array().iter().copied().collect();
+        let points = points.to_vec()?;
         let evaluate = || {
             let (points, deadline) =
                 (Rows::packed(&points, functions.dim), Deadline::after(seconds));
@@ -193,7 +195,7 @@ impl Objective {
         let (rows, width, error) =
             if functions.releases_gil() { py.detach(evaluate) } else { evaluate() };
         let shape = [rows.len() / width, width];
-        let senses = functions.senses().take(width - 1).map(|sense| sense.name()).collect();
+        let senses = pythonize(py, &functions.senses().take(width - 1).collect::<Vec<_>>())?;
         Ok((
             PyArray1::from_vec(py, rows).reshape(shape)?,
             senses,

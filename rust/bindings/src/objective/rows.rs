@@ -6,12 +6,12 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use essaim_core::Rows;
+use essaim_core::{Rows, Sense};
 use pyo3::prelude::*;
 
 use super::Progress;
 use super::callee::{Callee, Kind, Scratch};
-use super::limits::{Constraint, Sense};
+use super::limits::Constraint;
 use super::threads::Evaluate;
 use crate::clock::Deadline;
 
