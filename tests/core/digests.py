@@ -24,6 +24,14 @@ def function_values():
 
 def searches():
     yield "gaussian", 13, {"method": "sa", "variant": "classic", "move": "gaussian"}
+    for name, dim, options in [
+        ("2d", 2, {}),
+        ("13d", 13, {}),
+        ("constrained", 5, {"constraints": CONSTRAINTS}),
+        ("integers", 5, {"integrality": [1, 0, 1, 0, 0]}),
+        ("logarithms", 5, {"bounds": [(1e-3, 5)] * 5}),
+    ]:
+        yield f"surrogate-{name}", dim, {"method": "surrogate", "max_evals": 120, **options}
     for method, variant in product(("pso", "abc", "sa"), ("adaptive", "classic")):
         name, engine = f"{method}-{variant}", {"method": method, "variant": variant}
         for dim in (2, 13, 45, 301):
@@ -36,8 +44,8 @@ def searches():
 def search_results():
     for name, dim, options in searches():
         problem = functions.rastrigin.problem(dim, instance=1)
-        options = {"bounds": problem.bounds, **options}
-        result = essaim.minimize(problem.fun, seed=1, max_evals=3000, **options)
+        options = {"bounds": problem.bounds, "max_evals": 3000, **options}
+        result = essaim.minimize(problem.fun, seed=1, **options)
         yield name, np.concatenate([result.x, result.history.fun, result.population.ravel()])
 
 

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
     _ByName = Mapping[str, float]
 
-Method = Literal["pso", "abc", "sa"]
+Method = Literal["pso", "abc", "sa", "surrogate"]
 DEFAULT_METHOD: Method = "pso"
 
 _Count = Annotated[float | None, read_count]
@@ -123,6 +123,7 @@ _OPTIONS_OF = {
     "pso": PsoOptions.__optional_keys__,
     "abc": AbcOptions.__optional_keys__,
     "sa": SaOptions.__optional_keys__,
+    "surrogate": (_SearchOptions.__optional_keys__ - {"refine"}) | _NOT_FOR_THE_CORE,
 }
 # What SciPy and pyswarms call the same things, where spelling alone would not find ours.
 _FOREIGN_NAMES = {
@@ -161,7 +162,7 @@ def read_options(method: str, options: Mapping[str, Any]) -> tuple[dict[str, Any
 
 def check_method(method: str) -> None:
     if not isinstance(method, str) or method not in _OPTIONS_OF:
-        raise ValueError(f'method must be "pso", "abc" or "sa", not {method!r}')
+        raise ValueError(f'method must be "pso", "abc", "sa" or "surrogate", not {method!r}')
 
 
 def fresh_seed() -> int:

@@ -22,7 +22,7 @@ macro_rules! choice {
     };
 }
 
-choice!(Method: Pso, Abc, Sa);
+choice!(Method: Pso, Abc, Sa, Surrogate);
 choice!(Variant: Adaptive, Classic);
 choice!(Updating: Deferred, Immediate);
 choice!(Topology: Global, Ring);

@@ -12,9 +12,10 @@ use crate::budget::{Budget, Limits};
 use crate::error::{Result, ensure};
 use crate::numeric::matrix::{Matrix, Rows};
 use crate::numeric::random::Random;
-use crate::options::Options;
+use crate::options::{Method, Options};
 use crate::portfolio::{Portfolio, Situation};
 use crate::problem::{Outputs, Problem, Sense, Space};
+use crate::solvers::surrogate;
 use crate::solvers::swarm::population_size;
 use crate::solvers::{AnySolver, Task};
 use crate::stop::{self, Stop};
@@ -63,6 +64,9 @@ impl Search {
             (Space::new(request.lower, request.upper, request.integrality)?, request.options);
         let dim = space.dim();
         options.check(dim, request.starts.map_or(0, |starts| starts.len()))?;
+        if options.method == Method::Surrogate {
+            surrogate::check_dim(space.free_dim())?;
+        }
         let mut starts = Matrix::empty(dim);
         for point in request.starts.into_iter().flat_map(Rows::iter) {
             space.check_start(point)?;

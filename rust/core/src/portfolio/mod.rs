@@ -14,9 +14,11 @@ use crate::archive::repeats::MAX_POINTS;
 use crate::budget::Allotment;
 use crate::numeric::matrix::Matrix;
 use crate::numeric::random::Random;
+use crate::options::Method;
 use crate::problem::{Candidate, Coordinates, Domain, Score, Space};
 use crate::solvers::cmaes::Cmaes;
 use crate::solvers::interaction::Interaction;
+use crate::solvers::surrogate::Surrogate;
 use crate::solvers::swarm::{Swarm, population_size};
 use crate::solvers::sweep::Sweep;
 use crate::solvers::{AnySolver, Solver, Task};
@@ -85,6 +87,11 @@ impl Portfolio {
             self.schedule.interaction = Some(test.is_found);
             return Some(self.start(situation));
         }
+        if let AnySolver::Surrogate(_) = task.solver {
+            self.shown = Some(task);
+            self.cost_to_beat = archive.best.score.feasible_cost();
+            return options.restarts().then(|| self.start(situation));
+        }
         let plan = self.plan?;
         let (mut score, mut domain) = (Score::WORST, task.domain.clone());
         if let AnySolver::Swarm(swarm) = &task.solver {
@@ -120,7 +127,17 @@ impl Portfolio {
     }
 
     fn start(&mut self, situation: Situation<'_>) -> Task {
-        let Situation { space, options, budget, .. } = situation;
+        let Situation { space, options, outputs, budget, .. } = situation;
+        if options.method == Method::Surrogate {
+            let domain = Domain::new(space, Coordinates::Cube);
+            let exact = std::mem::replace(&mut self.starts, Matrix::empty(space.dim()));
+            let mut starts = Matrix::zeros(exact.len(), domain.dim);
+            (0..exact.len()).for_each(|row| domain.encode(space, &exact[row], &mut starts[row]));
+            let run = Surrogate::new(&domain, outputs, self.cost_to_beat).starting_at(&starts);
+            let mut task = self.task(run, space, domain, Allotment::new(budget, 1.0, 1.0));
+            task.exact = exact;
+            return task;
+        }
         if self.plan.is_some() && self.schedule.awaits_test(situation) {
             let domain = Domain::new(space, Coordinates::Cube);
             let test = Interaction::new(&domain, &mut self.random);

@@ -7,6 +7,7 @@ mod lagrangian;
 pub mod local;
 pub mod members;
 mod solver;
+pub mod surrogate;
 pub mod swarm;
 pub mod sweep;
 mod task;
@@ -62,6 +63,7 @@ macro_rules! solvers {
 solvers! {
     Swarm(swarm::Swarm),
     Cmaes(cmaes::Cmaes),
+    Surrogate(surrogate::Surrogate),
     QuasiNewton(local::QuasiNewton),
     IntegerSearch(local::IntegerSearch),
     Interaction(interaction::Interaction),

@@ -1,0 +1,114 @@
+"""`method="surrogate"`: good answers from few evaluations, and sound ones from any values."""
+
+import pickle
+
+import essaim
+import numpy as np
+import pytest
+from essaim import functions
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+
+BOX = [(-5, 5)] * 4
+SOLUTION = np.array([1.5, -2.0, 0.25, 3.0])
+AXES = np.linalg.qr(np.random.default_rng(1).standard_normal((4, 4))).Q * [1, 5, 20, 100]
+
+
+def surrogate(fun, bounds, max_evals, seed=1, **options):
+    return essaim.minimize(
+        fun, bounds, method="surrogate", max_evals=max_evals, seed=seed, **options
+    )
+
+
+def valley(x):
+    return np.sum(((x - SOLUTION) @ AXES) ** 2)
+
+
+def median_value(fun, bounds, max_evals, **options):
+    return np.median([surrogate(fun, bounds, max_evals, seed, **options).fun for seed in range(5)])
+
+
+def test_it_learns_the_metric_of_a_narrow_valley():
+    assert median_value(valley, BOX, 100) < 1e-8
+
+
+def test_it_follows_a_curved_valley():
+    assert median_value(functions.rosenbrock, BOX, 300) < 1e-6
+
+
+def test_it_learns_which_variables_act_through_their_logarithm():
+    def decades(x):
+        return np.sum((np.log10(x[:2]) - [-4, 2]) ** 2) + np.sum((x[2:] - 0.7) ** 2)
+
+    assert median_value(decades, [(1e-6, 1e3)] * 2 + [(0, 1)] * 2, 120) < 1e-6
+
+
+def test_an_optimum_on_a_wall_is_exactly_on_it():
+    result = surrogate(lambda x: x[0] - x[1] + (x[2] - 1) ** 2, [(-3, 2), (0, 7), (-5, 5)], 60)
+    assert_array_equal(result.x[:2], [-3, 7])
+
+
+@pytest.mark.parametrize("outside", [np.nan, 1e10])
+def test_it_goes_along_a_cliff(outside):
+    def fun(x):
+        return np.sum(x**2) if x[0] + x[1] >= 2 else outside
+
+    assert median_value(fun, BOX, 250) < 2 + 1e-4
+
+
+def test_it_meets_curved_constraints():
+    # Problem 71 of Hock and Schittkowski (1981).
+    constraints = [
+        {"type": "ineq", "fun": lambda x: np.prod(x) - 25},
+        {"type": "eq", "fun": lambda x: x @ x - 40},
+    ]
+    result = surrogate(
+        lambda x: x[0] * x[3] * np.sum(x[:3]) + x[2], [(1, 5)] * 4, 200, constraints=constraints
+    )
+    assert result.success
+    assert result.fun == pytest.approx(17.0140173, abs=1e-5)
+
+
+@pytest.mark.parametrize("integers", [2, 4])
+def test_it_finds_integers_in_a_wide_range(integers):
+    best = np.array([731, -42, 5, 88])
+    mask = np.arange(4) < integers
+    result = surrogate(lambda x: np.sum((x - best) ** 2), [(-1000, 1000)] * 4, 80, integrality=mask)
+    assert_allclose(result.x, best, atol=1e-3)
+
+
+def test_a_pickled_search_goes_on_to_the_same_answer():
+    optimizer = essaim.Optimizer(BOX, method="surrogate", max_evals=60, seed=1)
+    while not optimizer.done:
+        optimizer = pickle.loads(pickle.dumps(optimizer))
+        optimizer.tell([valley(x) for x in optimizer.ask()])
+    assert_array_equal(optimizer.result.x, surrogate(valley, BOX, 60).x)
+
+
+def test_it_refuses_too_many_variables():
+    with pytest.raises(ValueError, match="at most 100 free variables, not 101"):
+        surrogate(np.sum, [(0, 1)] * 101, 10)
+
+
+VALUES = st.lists(st.floats() | st.sampled_from([0.0, 1.0, 1e308, -1e308]), min_size=1, max_size=9)
+RANGES = st.sampled_from([(-1, 1), (0, 1), (-9, 0), (1, 1e12), (2, 2), (1e9, 1e9 + 1)])
+
+
+@settings(max_examples=150, derandomize=True, deadline=None)
+@given(
+    st.lists(st.tuples(RANGES, st.booleans()), min_size=1, max_size=4), VALUES, VALUES, st.data()
+)
+def test_any_values_give_points_in_the_box(variables, costs, margins, data):
+    bounds, integers = map(np.array, zip(*variables, strict=True))
+    kind = data.draw(st.sampled_from([None, "eq", "ineq"]))
+    points = []
+
+    def fun(x):
+        points.append(x.copy())
+        return costs[len(points) % len(costs)]
+
+    constraint = {"type": kind, "fun": lambda _: margins[len(points) % len(margins)]}
+    surrogate(fun, bounds, 60, integrality=integers, constraints=[constraint] if kind else [])
+    assert np.all((bounds[:, 0] <= points) & (points <= bounds[:, 1]))
+    assert np.all(np.array(points)[:, integers] % 1 == 0)
