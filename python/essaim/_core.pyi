@@ -178,6 +178,12 @@ class Search:
     def history(self, start: int = 0) -> tuple[_Counts, _Floats, _Counts]:
         """The `nfev`, value and `nit` of each new best, from entry `start` on."""
 
+    def start_sampling(self) -> None:
+        """From now on, keep a bounded sample of the points that are evaluated."""
+
+    def sample(self) -> _Floats:
+        """`[x..., f, c...]` for each of them, end to end."""
+
     def population(self) -> _Floats: ...
     def to_bytes(self) -> bytes: ...
     @staticmethod

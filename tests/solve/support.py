@@ -1,5 +1,6 @@
 """Objectives, solvers and checks that the tests of solving share. Workers can import it."""
 
+import os
 import subprocess
 import sys
 import textwrap
@@ -45,6 +46,11 @@ def bumpy(x):
     for i in range(len(x)):
         total += (x[i] - 1) * (x[i] - 1) + abs(x[i] * x[0] - 0.5)
     return total
+
+
+def killing(x):
+    """A sphere with a point that ends the process."""
+    return os._exit(1) if x[0] == 4.25 else sphere(x)
 
 
 def by_rows(fun):

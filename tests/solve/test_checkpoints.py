@@ -75,7 +75,7 @@ def test_values_from_workers_are_kept_in_mid_batch(path):
         essaim.pso(failing, BOX, checkpoint=path, workers=threads, **options)
     recorder = Recorder(bumpy)
     result = essaim.pso(by_rows(recorder), BOX, checkpoint=path, vectorized=True, **options)
-    assert len(recorder.values) == 1 + 400 - 19
+    assert 1 <= len(recorder.values) - (400 - 19) <= 5
     assert_same(result, essaim.pso(bumpy, BOX, **options))
 
 
@@ -91,13 +91,14 @@ def test_a_run_stopped_by_its_callback_resumes(solve, path):
     [{"max_evals": 77}, {"max_iter": 5}, {"target": 1}, {"patience": 20}, {"max_time": 0.01}],
     ids=str,
 )
-def test_a_finished_run_returns_its_result_after_one_check(solve, rule, path):
+def test_a_finished_run_returns_its_result_after_a_short_check(solve, rule, path):
     first = solve(bumpy, BOX, checkpoint=path, **rule)
     recorder = Recorder(bumpy)
     again = solve(recorder, BOX, checkpoint=path, **rule)
     assert_same(again, first)
     assert again.seed == first.seed
-    np.testing.assert_array_equal(recorder.points, [first.x])
+    np.testing.assert_array_equal(recorder.points[0], first.x)
+    assert len(recorder.points) <= 5
 
 
 @every_solver
@@ -105,7 +106,7 @@ def test_a_larger_budget_continues(solve, path):
     first = solve(bumpy, BOX, checkpoint=path, seed=1, max_evals=101)
     recorder = Recorder(bumpy)
     second = solve(recorder, BOX, checkpoint=path, seed=1, max_evals=1000)
-    assert (second.nfev, len(recorder.values)) == (1000, 900)
+    assert (second.nfev, len(recorder.values)) == (1000, 899 + 5)
     assert second.fun == min(recorder.values) < first.fun
     np.testing.assert_array_equal(second.history.fun[: len(first.history.fun)], first.history.fun)
 
@@ -149,7 +150,7 @@ def test_an_interrupted_check_has_the_stored_result(saved):
     assert caught.value.partial_result.nfev == 400
 
 
-def test_a_noisy_objective_can_skip_the_check(saved):
+def test_the_check_can_be_skipped(saved):
     result = essaim.pso(lambda x: 1 / 0, BOX, checkpoint=saved, verify_checkpoint=False, **RUN)
     assert result.nfev == 400
 
@@ -199,9 +200,9 @@ def test_a_failed_save_keeps_the_old_file_and_the_result(saved, monkeypatch):
 
         monkeypatch.setattr(checkpoint_file.os, "fsync", fail)
 
-    with pytest.raises(OSError, match="no space") as caught:
-        essaim.pso(bumpy, BOX, checkpoint=saved, seed=1, max_evals=500, callback=fill_the_disk)
-    assert caught.value.partial_result.nfev > read_checkpoint(saved).nfev == 400
+    with pytest.warns(RuntimeWarning, match="no space"):
+        result = essaim.pso(bumpy, BOX, checkpoint=saved, max_evals=500, callback=fill_the_disk)
+    assert (result.nfev, read_checkpoint(saved).nfev) == (500, 400)
     assert list(saved.parent.iterdir()) == [saved]
 
 
@@ -216,7 +217,7 @@ def test_a_release_with_other_engines_goes_on_from_the_result(problem, path, mon
     assert (same.fun, same.nfev, same.nit, same.seed) == (first.fun, 30, first.nit, 1)
     recorder = Recorder(bumpy)
     later = essaim.pso(recorder, BOX, checkpoint=path, **RUN, **problem)
-    assert (later.nfev, len(recorder.values), later.success) == (400, 371, True)
+    assert (later.nfev, len(recorder.values), later.success) == (400, 370 + 5, True)
     assert later.fun == bumpy(later.x)
     np.testing.assert_array_equal(later.history.fun[: len(first.history.fun)], first.history.fun)
 

@@ -89,6 +89,25 @@ def test_scipy_runs_the_same_search(method):
     assert_same(result, essaim.minimize(fun, BOX, method=method, x0=[4, 4], **options, **problem))
 
 
+@pytest.mark.parametrize(
+    "call",
+    [
+        {"bounds": [(3, 5)] * 2},
+        {"bounds": [(-1, 1)]},
+        {"bounds": ([0, 1], [0, 5])},
+        {"bounds": [(np.zeros(1), np.ones(1))] * 2, "constraints": None},
+        {"bounds": BOX, "constraints": [{"type": "ineq", "fun": lambda x: -x[0], "name": "cap"}]},
+    ],
+    ids=["x0 outside", "one pair", "a tuple of lists", "arrays as limits", "a named constraint"],
+)
+def test_a_call_means_what_it_does_to_scipys_own_methods(call):
+    def solve(**keywords):
+        return optimize.minimize(lambda x: sphere(x - 2), [0, 0], **call, **keywords).x
+
+    options = {"seed": 1, "maxfun": 1000, "maxiter": np.inf, "disp": 0}
+    assert solve(method=essaim.scipy_method(), options=options) == pytest.approx(solve(), abs=1e-3)
+
+
 def test_scipys_conventions():
     def solve(**options):
         options = {"bounds": optimize.Bounds(-5, 5), "options": {"maxiter": 3}} | options
@@ -101,12 +120,14 @@ def test_scipys_conventions():
     points = []
     assert solve(callback=lambda xk: points.append(xk)).nit == 3
     assert np.shape(points) == (3, 3)
-    assert solve(callback=stop).nit == 1
+    assert solve(callback=lambda xk: True).nit == 3
+    stopped = solve(callback=stop)
+    assert (stopped.nit, stopped.success, stopped.status) == (1, False, 99)
     with pytest.warns(RuntimeWarning, match="jac"):
         solve(jac=lambda x: 2 * x)
-    with pytest.raises(TypeError, match="tol"):
+    with pytest.warns(RuntimeWarning, match="tol"):
         solve(tol=1e-6)
     with pytest.raises(ValueError, match="bounds"):
-        solve(bounds=None)
+        solve(bounds=[(0, 1)] * 2)
     with pytest.raises(ValueError, match="method"):
         essaim.scipy_method("de")

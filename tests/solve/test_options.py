@@ -130,7 +130,7 @@ def test_a_count_may_be_any_whole_number(count):
     assert essaim.pso(sphere, BOX, max_evals=count).nfev == 100
 
 
-@pytest.mark.parametrize("args", [(np.ones(2),), np.ones(2), [1, 1]])
+@pytest.mark.parametrize("args", [(np.ones(2),), np.ones(2), [[1, 1]]])
 def test_args(args):
     result = essaim.pso(
         lambda x, centre: sphere(x - centre), BOX, args=args, max_evals=1000, seed=1

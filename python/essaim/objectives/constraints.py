@@ -39,12 +39,6 @@ class Constraint:
     def calls_function(self) -> bool:
         return self.matrix is None and self.fun is not np.asarray
 
-    def dense_matrix(self) -> Floats:
-        """Empty if there is none."""
-        if self.matrix is None:
-            return np.empty(0)
-        return np.asarray(self.matrix.toarray() if hasattr(self.matrix, "tocsr") else self.matrix)
-
     def limits(self) -> list[tuple[float, float, bool]]:
         """The lower and upper limit of each value, and whether it is a guard."""
         guards = self.guards or [False] * len(self.lower)

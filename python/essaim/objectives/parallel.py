@@ -86,7 +86,7 @@ class ParallelEvaluator(Evaluator):
 
     def salvage(self, search: Search) -> None:
         for arrival in self._pool.last_arrivals():
-            if arrival.value is not None and not search.done:
+            if arrival.value is not None:
                 # Rows of another width are refused, and the first error is the one to report.
                 with suppress(ValueError):
                     self._tell(search, arrival.key, arrival.value)

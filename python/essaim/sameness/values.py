@@ -9,9 +9,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from essaim.arrays import Floats
+from essaim.arrays import Flags, Floats
 
 MAX_POINTS = 5
 
@@ -116,7 +116,7 @@ def _ranges_off(then: Floats, draws: Floats, tolerance: Floats) -> Floats:
     return np.where(seen, 0.0, np.where(np.isnan(off), np.inf, off))
 
 
-def _beyond_chance(ranges_off: Floats, noisy: NDArray[np.bool_]) -> list[int]:
+def _beyond_chance(ranges_off: Floats, noisy: Flags) -> list[int]:
     """The points that are off in a way that heavy tails and a lucky best do not account for."""
     off = ranges_off > _RANGES
     jumps = ranges_off > _JUMP_RANGES

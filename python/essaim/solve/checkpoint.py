@@ -1,58 +1,127 @@
 """When a run is saved, and whether a saved run is the one that the call describes."""
 
-import hashlib
-import json
 import os
+import time
+import warnings
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from time import perf_counter
-from typing import Any, NoReturn
+from typing import Any, NoReturn, Self
 
 import numpy as np
 
 from essaim._core import STATE_VERSION, Search
 from essaim.arrays import Floats
 from essaim.objectives.evaluators import Evaluator
-from essaim.solve.checkpoint_file import Saved, prepare_folder, read_checkpoint, write_checkpoint
+from essaim.sameness import digest, find_change
+from essaim.solve.checkpoint_file import (
+    Saved,
+    locked,
+    prepare_folder,
+    read_checkpoint,
+    write_checkpoint,
+)
+from essaim.solve.checkpoint_identity import (
+    arguments_of,
+    changed_arguments,
+    setting_differences,
+    settings_of,
+)
 from essaim.solve.options import STOPPING_RULES
 from essaim.solve.plan import Plan
 from essaim.solve.result import attach_result
+from essaim.solve.termination import Termination
+from essaim.solve.witnesses import pick_witnesses
 
 _LEAST_INTERVAL_SECONDS = 1.0
 # A large state or a slow disk is saved less often, to take at most this share of the time.
 _SHARE_OF_TIME = 0.01
-# Allows for another machine's rounding, and little else.
-_SAME_VALUE_RTOL = 1e-12
-# Rows enough to pass through each of the kernels with which BLAS multiplies a batch.
-_ROWS_OF_A_BATCH = 31
-# Giving one of these is the same as leaving it out.
-_DEFAULTS = {"variant": "adaptive", "updating": "deferred", "maximize": False, "equality_tol": 1e-8}
+# The pauses before the last save is tried again. On Windows a virus scanner may hold the file.
+_RETRY_SECONDS = (0.05, 0.25)
+_SKIP_THE_CHECK = "If it is the same problem, pass verify_checkpoint=False"
 
 
 class Checkpoint:
-    """The file of one run."""
+    """The file of one run. While it is entered no other run may use it, and SIGTERM waits."""
 
-    def __init__(self, path: str | os.PathLike[str], plan: Plan) -> None:
+    def __init__(self, path: str | os.PathLike[str], plan: Plan, evaluator: Evaluator) -> None:
         # Resolved now, as a simulation may change directory.
         self._path = Path(path).expanduser().resolve()
         self._plan = plan
-        self._settings = _identity(plan)
+        self._evaluator = evaluator
+        self._settings = settings_of(plan)
+        self._arguments = arguments_of(plan)
+        self._witnesses: Floats = np.empty(0)
+        self._termination = Termination()
         self._due = 0.0
+        self._last_duration = 0.0
         self._saved_nfev = -1
+        self._is_failing = False
 
-    def resume(self, fresh: Search, evaluator: Evaluator) -> Search:
+    def __enter__(self) -> Self:
+        with ExitStack() as stack:
+            stack.enter_context(self._termination)
+            stack.enter_context(locked(self._path))
+            self._cleanup = stack.pop_all()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._termination.hold()
+        self._cleanup.close()
+
+    def resume(self, fresh: Search) -> Search:
         """The saved search, or `fresh` if there is none. The plan adopts the saved seed."""
-        search = self._load(evaluator) if self._path.exists() else fresh
+        search = self._load() if self._path.exists() else fresh
         if not search.done:
             prepare_folder(self._path)
+        search.start_sampling()
         self._due = perf_counter() + _LEAST_INTERVAL_SECONDS
         return search
 
     def save_if_due(self, search: Search) -> None:
-        if perf_counter() >= self._due and search.outcome()[3] != self._saved_nfev:
-            self.save(search)
-
-    def save(self, search: Search) -> None:
+        """A failure is reported once, and the run goes on: a later save may well succeed."""
+        self._termination.check()
         start = perf_counter()
+        if start < self._due or search.outcome()[3] == self._saved_nfev:
+            return
+        try:
+            self._save(search, is_last=False)
+        except OSError as failure:
+            if not self._is_failing:
+                self._is_failing = True
+                self.warn(f"{self._describe(failure)}. The run goes on, and will try again")
+        duration = perf_counter() - start
+        # The shorter of two, so that one stall of the disk does not suspend saving.
+        pause = min(duration, self._last_duration) / _SHARE_OF_TIME
+        self._due = start + duration + max(_LEAST_INTERVAL_SECONDS, pause)
+        self._last_duration = duration
+
+    def save_last(self, search: Search) -> str | None:
+        """Save as the run ends. If that fails, say why."""
+        self._termination.hold()
+        for pause in _RETRY_SECONDS:
+            with suppress(OSError):
+                self._save(search, is_last=True)
+                return None
+            time.sleep(pause)
+        try:
+            self._save(search, is_last=True)
+        except OSError as failure:
+            return self._describe(failure)
+        return None
+
+    @staticmethod
+    def warn(message: str) -> None:
+        warnings.warn(message, RuntimeWarning, stacklevel=1)
+
+    def _describe(self, failure: OSError) -> str:
+        return f"The checkpoint {self._path} could not be brought up to date: {failure}"
+
+    def _save(self, search: Search, is_last: bool) -> None:
+        if is_last or not self._last_duration:
+            # An argument that the run itself changes is a log or a cache, not part of the problem.
+            now = arguments_of(self._plan)
+            self._arguments = {k: v if v == now[k] else None for k, v in self._arguments.items()}
         x, values, _, nfev, _, _ = search.outcome()
         history_nfev, history_fun, _ = search.history()
         saved = Saved(
@@ -61,43 +130,52 @@ class Checkpoint:
             nfev=nfev,
             nit=search.nit,
             seconds=search.seconds,
-            equalities=search.equalities,
+            equalities=[sense == "equality" for sense in search.senses],
             x=x,
             values=values,
             history_nfev=history_nfev,
             history_fun=history_fun,
             state_version=STATE_VERSION,
             state=search.to_bytes(),
+            arguments=self._arguments,
+            guards=[place for place, sense in enumerate(search.senses) if sense == "guard"],
+            suspects=sorted(self._evaluator.suspects),
+            witnesses=self._pick_witnesses(search, np.concatenate([x, values]), len(x)).ravel(),
         )
         write_checkpoint(self._path, saved)
-        self._saved_nfev = nfev
-        self._due = start + max(_LEAST_INTERVAL_SECONDS, (perf_counter() - start) / _SHARE_OF_TIME)
+        self._saved_nfev, self._is_failing = nfev, False
 
-    def _load(self, evaluator: Evaluator) -> Search:
+    def _pick_witnesses(self, search: Search, best: Floats, dim: int) -> Floats:
+        sample = search.sample()
+        if not len(sample):
+            return self._witnesses
+        sample = sample.reshape(-1, len(best))
+        if suspects := self._evaluator.suspects:
+            sample = sample[[digest(row[:dim]) not in suspects for row in sample]]
+        earlier = self._witnesses.reshape(-1, len(best))
+        maximize = self._settings.get("maximize", False)
+        return pick_witnesses(best, earlier, sample, search.senses, maximize)
+
+    def _load(self) -> Search:
         plan = self._plan
         try:
             saved = read_checkpoint(self._path)
         except ValueError as error:
             self._refuse(str(error))
-        self._check_settings(saved)
+        if differences := setting_differences(plan, self._settings, saved):
+            self._refuse(f"is of another run, with {', and '.join(differences)}")
         plan.seed = saved.seed
         try:
             search = self._restore(saved)
         except ValueError as error:
             self._refuse(f"is damaged: {error}")
+        self._witnesses = saved.witnesses
+        self._evaluator.suspects = set(saved.suspects)
+        self._evaluator.survives_deaths = bool(saved.suspects)
         if saved.nfev and plan.calling.get("verify_checkpoint", True):
-            try:
-                now = self._changed_values(saved, evaluator)
-            except BaseException as error:
-                attach_result(error, search, plan.origin)
-                raise
-            if now is not None:
-                what = "the objective or a constraint" if plan.constraints else "the objective"
-                self._refuse(
-                    f"was saved before {what} changed: its best point had "
-                    f"{_describe_values(saved.values)} and now has {_describe_values(now)}. "
-                    "If that is only noise, pass verify_checkpoint=False"
-                )
+            if changed := changed_arguments(self._arguments, saved):
+                self._refuse(f"was saved with another {' and '.join(changed)}. {_SKIP_THE_CHECK}")
+            self._check_values(saved, search)
         # Last, so that max_time is not charged for the check.
         limits = {rule: plan.settings[rule] for rule in STOPPING_RULES if rule in plan.settings}
         search.set_limits(**limits)
@@ -108,84 +186,44 @@ class Checkpoint:
         kinds_fit = plan.constraints and any(saved.equalities) == plan.has_equality
         if saved.x.shape != plan.lower.shape or (saved.equalities and not kinds_fit):
             raise ValueError("its result does not fit its settings")
-        if saved.nfev and not ((plan.lower <= saved.x) & (saved.x <= plan.upper)).all():
-            raise ValueError("its best point is outside the bounds")
+        points = self._stored_points(saved)[:, : len(saved.x)]
+        if saved.nfev and not ((plan.lower <= points) & (points <= plan.upper)).all():
+            raise ValueError("it has a point outside the bounds")
         if saved.state_version == STATE_VERSION:
             return Search.from_bytes(saved.state)
         search = plan.start()
         if saved.nfev:
-            if saved.equalities:
-                search.declare(["equality" if it else "inequality" for it in saved.equalities])
+            senses: list[Any] = [
+                "equality" if is_equality else "guard" if place in saved.guards else "inequality"
+                for place, is_equality in enumerate(saved.equalities)
+            ]
+            search.declare(senses)
             history = saved.history_nfev, saved.history_fun
             search.inherit(saved.x, saved.values, saved.nfev, saved.nit, saved.seconds, history)
         return search
 
-    def _check_settings(self, saved: Saved) -> None:
-        ours, theirs = self._settings, saved.settings
-        if self._plan.seeded:
-            ours, theirs = ours | {"seed": self._plan.seed}, theirs | {"seed": saved.seed}
-        differences = [
-            _describe_difference(name, theirs.get(name), ours.get(name))
-            for name in ours | theirs
-            if ours.get(name) != theirs.get(name)
-        ]
-        if differences:
-            self._refuse(f"is of another run, with {', and '.join(differences)}")
+    @staticmethod
+    def _stored_points(saved: Saved) -> Floats:
+        """Rows `[x..., f, c...]`, the best first."""
+        best = np.concatenate([saved.x, saved.values])
+        return np.concatenate([best, saved.witnesses]).reshape(-1, len(best))
 
-    def _changed_values(self, saved: Saved, evaluator: Evaluator) -> Floats | None:
-        """The values at the stored best point, if they are no longer the stored ones."""
-
-        def agrees(rows: Floats) -> bool:
-            if rows.shape[1] != len(saved.values):
-                return False
-            with np.errstate(all="ignore"):
-                same = np.isclose(rows, saved.values, _SAME_VALUE_RTOL, 0, equal_nan=True)
-            return bool(same.any(axis=0).all())
-
-        now = evaluator.probe(saved.x[np.newaxis])
-        same = agrees(now)
-        if not same and self._plan.calling.get("vectorized"):
-            # A batch may round otherwise than one row, and near 0 that changes every digit.
-            same = agrees(evaluator.probe(np.tile(saved.x, (_ROWS_OF_A_BATCH, 1))))
-        return None if same else now.ravel()
+    def _check_values(self, saved: Saved, search: Search) -> None:
+        points, values = np.hsplit(self._stored_points(saved), [len(saved.x)])
+        if digest(saved.x) in saved.suspects:  # Every point so far has failed.
+            return
+        try:
+            change = find_change(self._evaluator.probe, points, values, saved.noise)
+        except BaseException as error:
+            attach_result(error, search, self._plan.origin)
+            raise
+        if change is not None:
+            what = "the objective or a constraint" if self._plan.constraints else "the objective"
+            which = "a stored point" if change.index else "its best point"
+            self._refuse(f"was saved before {what} changed: {which} {change}. {_SKIP_THE_CHECK}")
 
     def _refuse(self, reason: str) -> NoReturn:
         raise ValueError(
             f"the checkpoint {self._path} {reason}. It has been left as it is: to start afresh, "
             "delete it or give another path"
         ) from None
-
-
-def _identity(plan: Plan) -> dict[str, Any]:
-    """What must be the same for a call to resume a run. It is stored, so its form is fixed."""
-    settings = {"method": plan.method, "bounds": _digest(plan.lower, plan.upper)}
-    for name, value in plan.settings.items():
-        if name in ("x0", "integrality"):
-            if name == "x0" or any(value):
-                settings[name] = _digest(value)
-        elif name not in STOPPING_RULES and value != _DEFAULTS.get(name):
-            settings[name] = value
-    if plan.constraints:
-        parts = [(c.lower, c.upper, c.dense_matrix()) for c in plan.constraints]
-        settings["constraints"] = _digest(*(array for part in parts for array in part))
-    as_stored: dict[str, Any] = json.loads(json.dumps(settings))
-    return as_stored
-
-
-def _digest(*arrays: Any) -> str:
-    digest = hashlib.sha256()
-    for array in arrays:
-        numbers = (np.asarray(array, np.float64) + 0.0).astype("<f8")  # Adding 0 makes -0.0 0.0.
-        digest.update(numbers.size.to_bytes(8, "little") + numbers.tobytes())
-    return digest.hexdigest()
-
-
-def _describe_difference(name: str, stored: object, given: object) -> str:
-    if name in ("bounds", "x0", "integrality", "constraints"):
-        return f"different {name}"
-    there, here = ("the default" if value is None else repr(value) for value in (stored, given))
-    return f"{there} for {name} (this call has {here})"
-
-
-def _describe_values(values: Floats) -> str:
-    return f"the value {values[0]}" if len(values) == 1 else f"the values {values[:8].tolist()}"

@@ -68,8 +68,8 @@ def read_mask(name: str, value: Any) -> list[bool]:
 
 
 def read_arguments(name: str, value: Any) -> tuple[object, ...]:
-    # As in scipy.optimize.minimize, anything but a tuple is one argument.
-    return tuple(value) if isinstance(value, tuple) else (value,)
+    # SciPy's global solvers unpack a list too. Anything else, such as an array, is one argument.
+    return tuple(value) if isinstance(value, tuple | list) else (value,)
 
 
 def read_function(name: str, value: Any) -> object:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from contextlib import suppress
+from contextlib import closing, suppress
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from essaim.solve.checkpoint import Checkpoint
 
 _SLICE_SECONDS = 0.05
+# However short max_time is, workers have this much longer to start and to give one value.
+_FIRST_VALUE_SECONDS = 3.0
 
 
 def run(method: str, fun: object, bounds: object, options: Mapping[str, Any]) -> Result:
@@ -34,15 +36,16 @@ def run(method: str, fun: object, bounds: object, options: Mapping[str, Any]) ->
     args, vectorized = calling.get("args", ()), calling.get("vectorized", False)
     evaluator = choose_evaluator(fun, args, plan.constraints, plan.variables, vectorized, workers)
     try:
-        checkpoint = None
-        if "checkpoint" in calling:
-            from essaim.solve.checkpoint import Checkpoint
+        if "checkpoint" not in calling:
+            return _drive(search, evaluator, plan, None)
+        from essaim.solve.checkpoint import Checkpoint
 
-            checkpoint = Checkpoint(calling["checkpoint"], plan)
-            search = checkpoint.resume(search, evaluator)
+        # The workers are stopped first: after a SIGTERM, leaving the checkpoint ends the process.
+        with Checkpoint(calling["checkpoint"], plan, evaluator) as checkpoint, closing(evaluator):
+            search = checkpoint.resume(search)
             if search.done:  # Nothing to save, so a finished run may lie in a read-only folder.
                 return result_of(search, plan.origin)
-        return _drive(search, evaluator, plan, checkpoint)
+            return _drive(search, evaluator, plan, checkpoint)
     finally:
         evaluator.close()
 
@@ -53,6 +56,8 @@ def _drive(
     callback = plan.calling.get("callback")
     watcher = None if callback is None else _Watcher(callback, search, plan.origin)
     progress = Progress(plan.calling.get("progress"))
+    max_time = plan.settings.get("max_time")
+    give_up = None if max_time is None else max(max_time, search.seconds) + _FIRST_VALUE_SECONDS
     try:
         while not search.done:
             progress.show(search)
@@ -61,21 +66,26 @@ def _drive(
                 watcher.report()
             if checkpoint:
                 checkpoint.save_if_due(search)
+            if give_up is not None and search.seconds > give_up and not search.outcome()[3]:
+                raise TimeoutError(f"no evaluation had finished by max_time, {max_time:g} s")
+        result = result_of(search, plan.origin)
         if checkpoint:
-            checkpoint.save(search)
+            if watcher and watcher.has_halted:
+                evaluator.salvage(search)
+            if failure := checkpoint.save_last(search):
+                checkpoint.warn(failure)
     except BaseException as error:
-        evaluator.salvage(search)
-        attach_result(error, search, plan.origin)
-        if checkpoint:
-            try:
-                checkpoint.save(search)
-            except OSError as failure:
+        try:
+            evaluator.salvage(search)
+        finally:  # Even on a second Ctrl-C.
+            attach_result(error, search, plan.origin)
+            if checkpoint and (failure := checkpoint.save_last(search)):
                 with suppress(AttributeError):
-                    error.add_note(f"The checkpoint could not be brought up to date: {failure}")
+                    error.add_note(failure)
         raise
     finally:
         progress.close(search)
-    return result_of(search, plan.origin)
+    return result
 
 
 class _Watcher:
@@ -89,6 +99,7 @@ class _Watcher:
         self._origin = origin
         self._nit = search.nit
         self._history = HistoryFollower()
+        self.has_halted = False
 
     def report(self) -> None:
         search = self._search
@@ -102,3 +113,4 @@ class _Watcher:
         # A count, as returned by `log.write(...)`, is not a request to stop.
         if (answer is True or answer is np.True_) and not search.done:
             search.halt()
+            self.has_halted = True

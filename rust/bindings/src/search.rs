@@ -165,6 +165,15 @@ impl Search {
         })
     }
 
+    fn start_sampling(&mut self) {
+        self.search.sample = Some(Box::default());
+    }
+
+    fn sample<'py>(&self, py: Python<'py>) -> Vector<'py, f64> {
+        let numbers = self.search.sample.as_ref().map(|sample| sample.rows.concat());
+        PyArray1::from_vec(py, numbers.unwrap_or_default())
+    }
+
     fn population<'py>(&self, py: Python<'py>) -> PyResult<Points<'py>> {
         self.points(py, self.search.population())
     }

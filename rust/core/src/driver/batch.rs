@@ -151,6 +151,9 @@ impl Search {
     fn close_whole(&mut self) {
         let Self { batch, problem, budget, .. } = self;
         let points = points(&batch.fresh, &self.task).slice(0..batch.len);
+        if let Some(sample) = &mut self.sample {
+            sample.offer(points, &batch.values);
+        }
         self.archive.best.absorb(points, &mut batch.values, &problem.outputs, budget);
         self.conclude(true);
     }

@@ -1,10 +1,12 @@
 //! The one owner of the budget, the archive and stopping. It runs the portfolio's tasks.
 
 mod batch;
+mod sample;
 
 use std::borrow::Cow;
 
 use batch::Batch;
+use sample::Sample;
 use serde::{Deserialize, Serialize};
 
 use crate::archive::{Archive, Best, History, Improvement};
@@ -56,6 +58,9 @@ pub struct Search {
     batch: Batch,
     stop: Option<Stop>,
     one_point_batches: bool,
+    /// Kept only for a checkpoint.
+    #[serde(skip)]
+    pub sample: Option<Box<Sample>>,
 }
 
 impl Search {
@@ -88,6 +93,7 @@ impl Search {
             portfolio: Portfolio::new(starts, Random::new(request.seed)),
             task: None,
             stop: None,
+            sample: None,
         };
         search.replace_task();
         Ok(search)
