@@ -17,6 +17,7 @@ from essaim.solve.scipy_adapter import scipy_method
 from essaim.solve.solvers import abc, minimize, pso, sa
 
 __all__ = [
+    "FitResult",
     "History",
     "Optimizer",
     "Problem",
@@ -25,7 +26,9 @@ __all__ = [
     "__version__",
     "abc",
     "compare",
+    "fit",
     "functions",
+    "least_squares",
     "minimize",
     "plot",
     "profiles",
@@ -39,6 +42,7 @@ __all__ = [
 
 if TYPE_CHECKING:
     from essaim import functions, plot, profiles, study
+    from essaim.fitting import FitResult, fit, least_squares
     from essaim.study import Study, compare, read_logs, sweep
 else:
 
@@ -48,6 +52,9 @@ else:
             return import_module(f"essaim.{name}")
         if name in ("Study", "compare", "read_logs", "sweep"):
             return getattr(import_module("essaim.study"), name)
+        if name in ("FitResult", "fit", "least_squares"):
+            globals()[name] = getattr(import_module("essaim.fitting"), name)
+            return globals()[name]
         raise AttributeError(f"module 'essaim' has no attribute {name!r}")
 
     def __dir__() -> list[str]:

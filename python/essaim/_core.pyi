@@ -93,6 +93,12 @@ class Callee:
     def is_native(self) -> bool: ...
 
 @final
+class Misfit:
+    """Makes f the loss of `(values - data) * weights`, or of the values if `data` is empty."""
+
+    def __new__(cls, loss: tuple[str, float], data: _Floats, weights: _Floats) -> Self: ...
+
+@final
 class Objective:
     """What turns points into rows `[f, c...]`."""
 
@@ -100,15 +106,16 @@ class Objective:
         cls,
         dim: int,
         objective: Callee | None,
+        misfit: Misfit | None,
         constraints: Sequence[tuple[str, Callee, Sequence[tuple[float, float, bool]]]],
         threads: int,
     ) -> Self:
         """A constraint has a name, and the limits of each value with whether it is a guard."""
 
     def evaluate(
-        self, points: _Floats, seconds: float, until_settled: bool
-    ) -> tuple[_Floats, list[_Sense], BaseException | None]:
-        """The rows of the first points, the sense of each c, and what the next point raised."""
+        self, points: _Floats, seconds: float, until_settled: bool, wants_residuals: bool
+    ) -> tuple[_Floats, list[_Sense], BaseException | None, list[_Floats]]:
+        """The first points' rows, each c's sense, the next point's error, and the residuals."""
 
     @property
     def seconds_a_point(self) -> float:
@@ -142,6 +149,12 @@ class Search:
 
     def tell(self, places: _Counts, values: _Floats) -> None:
         """Take a row `[f, c...]` for each of any places. The last of a batch completes it."""
+
+    def wants_residuals(self, places: _Counts) -> bool:
+        """Whether a solver needs the residuals at any of these places."""
+
+    def tell_residuals(self, place: int, residuals: _Floats) -> None:
+        """Take them, if they are wanted, before `tell` gives the place its row."""
 
     def advance(self, objective: Objective, seconds: float, one_iteration: bool) -> None:
         """Search until done, for about `seconds`, or to the end of one iteration.

@@ -27,9 +27,9 @@ class CFunction:
 
     def __call__(self, x: Floats) -> float:
         points = np.array(x, np.float64, order="C", ndmin=2)
-        objective = Objective(points.shape[1], self._callee, [], 1)
+        objective = Objective(points.shape[1], self._callee, None, [], 1)
         with exceptions_from_c:
-            rows, _, error = objective.evaluate(points, math.inf, False)
+            rows, _, error, _ = objective.evaluate(points, math.inf, False, False)
         if error is not None:
             raise error
         return rows.item()

@@ -11,6 +11,7 @@ from essaim.objectives.c_functions import read_c_function
 from essaim.objectives.constraints import Constraint
 from essaim.objectives.evaluators import Evaluator, LocalEvaluator, ThreadedEvaluator
 from essaim.objectives.functions import ProblemFunctions
+from essaim.objectives.residuals import Residuals
 from essaim.objectives.variables import Variables
 from essaim.problem import Problem
 
@@ -31,7 +32,9 @@ def choose_evaluator(
         from essaim.pool import worker_count
 
         count = worker_count(workers)
-    functions = ProblemFunctions(*callable_form(fun, args), constraints, variables, vectorized)
+    residuals = fun if isinstance(fun, Residuals) else None
+    fun, args = callable_form(fun if residuals is None else residuals.function, args)
+    functions = ProblemFunctions(fun, args, constraints, variables, vectorized, residuals)
     if vectorized and functions.has_c_function:
         raise ValueError("a C function takes one point at a time: leave out vectorized=True")
     if count == 1:

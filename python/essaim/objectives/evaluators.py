@@ -6,7 +6,7 @@ import numpy as np
 
 from essaim._core import Search
 from essaim.arrays import Counts, Floats
-from essaim.objectives.functions import Evaluated, ProblemFunctions, Sense
+from essaim.objectives.functions import Evaluated, ProblemFunctions, Sense, widened
 
 # An evaluation this long dwarfs the cost of passing it through a pool.
 _SLOW_SECONDS = 0.005
@@ -27,7 +27,11 @@ class Evaluator:
 
     def probe(self, points: Floats) -> Floats:
         """Rows `[f, c...]` for points that are no part of the search."""
-        return self._functions.evaluate(points).whole()
+        return self.evaluate(points).whole()
+
+    def evaluate(self, points: Floats, residuals: bool = False) -> Evaluated:
+        """As `probe`, with the senses and, if they are asked for, the residuals."""
+        return self._functions.evaluate(points, residuals=residuals)
 
     def salvage(self, search: Search) -> None:
         """After an exception, tell the search any values that have arrived but were not told."""
@@ -41,11 +45,13 @@ def tell(search: Search, places: Counts, evaluated: Evaluated) -> None:
 
     Rows also show the search its constraints: the guards, and the rest once a point has passed.
     """
-    rows, senses, error = evaluated
+    rows, senses, error, residuals = evaluated
     if len(rows):
         declared = search.senses
         if senses != declared:
             rows = _reconcile(search, declared, senses, rows)
+        for place, its_residuals in zip(places.tolist(), residuals, strict=False):
+            search.tell_residuals(place, np.require(its_residuals, requirements=["C", "A"]))
         search.tell(places[: len(rows)], rows)
     if error is not None:
         raise error
@@ -58,7 +64,7 @@ def _reconcile(search: Search, declared: list[Sense], senses: list[Sense], rows:
     all_failed = (~(rows[:, 1 : 1 + senses.count("guard")] <= 0)).any(axis=1).all()
     if not (all_failed and senses == declared[: len(senses)]):
         raise ValueError("the constraints returned more values at one point than at another")
-    return np.pad(rows, [(0, 0), (0, len(declared) - len(senses))], constant_values=np.nan)
+    return widened(rows, declared)
 
 
 class LocalEvaluator(Evaluator):
@@ -74,7 +80,8 @@ class LocalEvaluator(Evaluator):
             self._functions.advance(search, seconds, one_iteration)
         else:
             places, points = search.ask()
-            tell(search, places, self._functions.evaluate(points, seconds, until_settled=True))
+            residuals = search.wants_residuals(places)
+            tell(search, places, self._functions.evaluate(points, seconds, True, residuals))
             search.check_time()
             self._is_ready = self._functions.is_settled
 
@@ -92,16 +99,19 @@ class ThreadedEvaluator(Evaluator):
         self._active: Evaluator = LocalEvaluator(functions)
 
     def advance(self, search: Search, seconds: float, one_iteration: bool) -> None:
-        is_slow = self._functions.seconds_a_point > _SLOW_SECONDS
-        if is_slow and isinstance(self._active, LocalEvaluator):
-            self._active = self._start_pool()
-        self._active.advance(search, seconds, one_iteration)
+        self._suited().advance(search, seconds, one_iteration)
 
-    def probe(self, points: Floats) -> Floats:
-        return self._active.probe(points)
+    def evaluate(self, points: Floats, residuals: bool = False) -> Evaluated:
+        return self._suited().evaluate(points, residuals)
 
     def salvage(self, search: Search) -> None:
         self._active.salvage(search)
 
     def close(self) -> None:
         self._active.close()
+
+    def _suited(self) -> Evaluator:
+        is_slow = self._functions.seconds_a_point > _SLOW_SECONDS
+        if is_slow and isinstance(self._active, LocalEvaluator):
+            self._active = self._start_pool()
+        return self._active

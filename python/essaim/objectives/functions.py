@@ -13,13 +13,14 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from essaim._core import Callee, Function, Objective, Search
+from essaim._core import Callee, Function, Misfit, Objective, Search
 from essaim.arrays import Floats
 from essaim.objectives.c_functions import CFunction
 from essaim.objectives.constraints import Constraint, identity_callee, linear_callee
+from essaim.objectives.residuals import Residuals
 from essaim.objectives.unraisable import exceptions_from_c
 from essaim.objectives.values import LAYOUT, to_batch, to_columns, to_components, to_float
-from essaim.objectives.variables import Variables
+from essaim.objectives.variables import Spread, Variables
 
 Sense = Literal["guard", "inequality", "equality"]
 
@@ -30,12 +31,25 @@ class Evaluated(NamedTuple):
     rows: Floats
     senses: list[Sense]
     error: BaseException | None
+    residuals: Sequence[Floats] = ()
+    """Those of each row, if they were asked for. They are empty where a guard failed."""
 
     def whole(self) -> Floats:
         """The rows, unless a point raised."""
         if self.error is not None:
             raise self.error
         return self.rows
+
+
+def joined(parts: Sequence[Evaluated]) -> Evaluated:
+    """Whole parts as one. Those whose points all failed a guard may have narrower rows."""
+    senses = max((part.senses for part in parts), key=len)
+    rows = np.concatenate([widened(part.rows, senses) for part in parts])
+    return Evaluated(rows, senses, None, [each for part in parts for each in part.residuals])
+
+
+def widened(rows: Floats, senses: Sequence[Sense]) -> Floats:
+    return np.pad(rows, [(0, 0), (0, 1 + len(senses) - rows.shape[1])], constant_values=np.nan)
 
 
 class ProblemFunctions:
@@ -48,17 +62,20 @@ class ProblemFunctions:
         constraints: Sequence[Constraint],
         variables: Variables,
         vectorized: bool = False,
+        residuals: Residuals | None = None,
     ) -> None:
         self.fun, self.args = fun, args
         self.constraints = constraints
         self.variables = variables
         self.vectorized = vectorized
+        self.residuals = residuals
         self._core: Objective | None = None
         self._guard: AbstractContextManager[None] = nullcontext()
         self._from_numba: list[object] = []
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.fun, self.args, self.constraints, self.variables, self.vectorized)
+        problem = self.fun, self.args, self.constraints, self.variables
+        return type(self), (*problem, self.vectorized, self.residuals)
 
     @property
     def has_c_function(self) -> bool:
@@ -89,21 +106,25 @@ class ProblemFunctions:
         """Have `advance` share batches among threads, if none of the functions needs Python."""
         if not all(map(self._may_be_native, self._functions())):
             return False
-        objective, constraints = self._callees()
+        objective, misfit, constraints = self._callees()
         callees = [objective, *(callee for _, callee, _ in constraints)]
-        self._core = Objective(self.variables.dim, objective, constraints, 1)
+        self._core = Objective(self.variables.dim, objective, misfit, constraints, 1)
         if not (all(it is None or it.is_native for it in callees) and self.is_thread_safe):
             return False
-        self._core = Objective(self.variables.dim, objective, constraints, threads)
+        self._core = Objective(self.variables.dim, objective, misfit, constraints, threads)
         return True
 
     def evaluate(
-        self, points: Floats, seconds: float = math.inf, until_settled: bool = False
+        self,
+        points: Floats,
+        seconds: float = math.inf,
+        until_settled: bool = False,
+        residuals: bool = False,
     ) -> Evaluated:
         """Evaluate `points` in order, until one raises or `seconds` have passed."""
         core, points = self._compiled(), np.array(points, np.float64, order="C")
         with self._guard:
-            evaluated = Evaluated(*core.evaluate(points, seconds, until_settled))
+            evaluated = Evaluated(*core.evaluate(points, seconds, until_settled, residuals))
         error = evaluated.error
         is_first = self.vectorized and not core.is_settled
         if is_first and isinstance(error, Exception) and LAYOUT not in str(error):
@@ -128,7 +149,7 @@ class ProblemFunctions:
             self._core = Objective(self.variables.dim, *self._callees(), 1)
         return self._core
 
-    def _callees(self) -> tuple[Callee | None, list[tuple[str, Callee, Any]]]:
+    def _callees(self) -> tuple[Callee | None, Misfit | None, list[tuple[str, Callee, Any]]]:
         objective = None if self.fun is None else self._callee(self.fun, self.args, None)
         constraints = []
         for constraint in self.constraints:
@@ -139,12 +160,20 @@ class ProblemFunctions:
             else:
                 callee = linear_callee(constraint.matrix, self.variables.landmarks())
             constraints.append((constraint.name, callee, constraint.limits()))
-        return objective, constraints
+        misfit = None if self.residuals is None else self.residuals.misfit()
+        return objective, misfit, constraints
 
     def _callee(self, fun: Any, args: tuple[object, ...], constraint: str | None) -> Callee:
         """The fastest way to call the objective, or the constraint of this name."""
-        scalar, vectorized = constraint is None, self.vectorized
-        spread = self.variables.spread
+        vectorized, spread, shape = self.vectorized, self.variables.spread, None
+        convert: Any = to_batch if vectorized else to_float
+        scalar = constraint is None and self.residuals is None
+        if constraint is not None:
+            convert = partial(to_columns if vectorized else to_components, source=constraint)
+        elif self.residuals is not None:
+            convert, shape = self.residuals.convert, self.residuals.real_shape
+            if self.residuals.by_position:
+                spread = Spread(None, self.variables.integers)
         if isinstance(fun, Function) and not args:
             return Callee.builtin(fun, self.variables.dim)
         if isinstance(fun, CFunction):
@@ -152,7 +181,8 @@ class ProblemFunctions:
             if not fun.is_from_library:
                 self._from_numba.append(None)
             return fun.callee()
-        if not vectorized and _is_jitted(fun):
+        # A native call gives only the number of values, and not their shape.
+        if not vectorized and _is_jitted(fun) and len(shape or ()) <= 1:
             from essaim.objectives.numba_functions import numba_callee
 
             if (wrapped := numba_callee(fun, args, scalar, spread)) is not None:
@@ -160,11 +190,8 @@ class ProblemFunctions:
                 self._guard = exceptions_from_c
                 self._from_numba.append(wrapper)
                 return callee
-        convert: Any = to_batch if vectorized else to_float
-        if constraint is not None:
-            convert = partial(to_columns if vectorized else to_components, source=constraint)
         return Callee.interpreted(
-            fun, args, convert, vectorized=vectorized, scalar=scalar, shape=None, spread=spread
+            fun, args, convert, vectorized=vectorized, scalar=scalar, shape=shape, spread=spread
         )
 
 

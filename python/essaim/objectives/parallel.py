@@ -19,7 +19,7 @@ import numpy as np
 from essaim._core import Search
 from essaim.arrays import Counts, Floats
 from essaim.objectives.evaluators import Evaluator, tell
-from essaim.objectives.functions import Evaluated, ProblemFunctions
+from essaim.objectives.functions import Evaluated, ProblemFunctions, joined
 from essaim.pool import Arrival, Pool, Unfinished, Workers, is_lone_death
 from essaim.sameness import digest
 
@@ -30,13 +30,15 @@ _MOST_FATAL_IN_A_ROW = 8
 _POINTS_NAMED = 8
 
 _Reply = tuple[Evaluated, float]
-_Arrival = Arrival[Counts, Floats, _Reply]
+# Points, and whether their residuals are wanted.
+_Item = tuple[Floats, bool]
+_Arrival = Arrival[Counts, _Item, _Reply]
 
 
-def _evaluate(functions: ProblemFunctions, points: Floats) -> _Reply:
+def _evaluate(functions: ProblemFunctions, item: _Item) -> _Reply:
     start = perf_counter()
-    rows, senses, error = functions.evaluate(points.copy())  # Dask's arrays may be unaligned.
-    reply = Evaluated(rows, senses, None), (perf_counter() - start) / max(1, len(rows))
+    rows, senses, error, residuals = functions.evaluate(item[0], residuals=item[1])
+    reply = Evaluated(rows, senses, None, residuals), (perf_counter() - start) / max(1, len(rows))
     if error is not None:
         raise Unfinished(reply) from error
     return reply
@@ -47,13 +49,14 @@ class ParallelEvaluator(Evaluator):
 
     def __init__(self, functions: ProblemFunctions, workers: Workers, threads: bool) -> None:
         super().__init__(functions)
-        self._pool: Pool[Counts, Floats, _Reply] = Pool(
+        self._pool: Pool[Counts, _Item, _Reply] = Pool(
             workers, partial(_evaluate, functions), threads=threads
         )
         self._seconds_a_point: float | None = None
         # The tickets and points of each task in progress, by its first ticket, in the order sent.
         self._tasks: dict[int, tuple[Counts, Floats]] = {}
         self._may_have_news = True
+        self._wants_residuals = False
         # Points that count as failed, until the width of a row is known and they can be told.
         self._fatal: list[Counts] = []
         self._fatal_in_a_row = 0
@@ -78,11 +81,19 @@ class ParallelEvaluator(Evaluator):
             raise
         search.check_time()
 
-    def probe(self, points: Floats) -> Floats:
-        parts = np.array_split(np.arange(len(points)), min(len(points), self._pool.size))
-        replies = self._pool.results((part, points[part]) for part in parts)
-        in_order = sorted(replies, key=lambda arrival: arrival[0][0])
-        return np.concatenate([evaluated.rows for _, (evaluated, _) in in_order])
+    def evaluate(self, points: Floats, residuals: bool = False) -> Evaluated:
+        parts = np.array_split(points, min(len(points), self._pool.size))
+        # Negative keys tell these from the tasks that an ended search has left in progress.
+        for index, part in enumerate(parts):
+            self._pool.submit(np.array([~index]), (part, residuals))
+        replies: dict[int, Evaluated] = {}
+        while len(replies) < len(parts):
+            if (arrival := self._pool.arrival()) is not None and arrival.key[0] < 0:
+                if arrival.error is not None:
+                    raise arrival.error
+                assert arrival.value is not None
+                replies[~arrival.key[0]] = arrival.value[0]
+        return joined([replies[index] for index in range(len(parts))])
 
     def salvage(self, search: Search) -> None:
         for arrival in self._pool.last_arrivals():
@@ -99,6 +110,7 @@ class ParallelEvaluator(Evaluator):
             return
         self._may_have_news = False
         tickets, points = search.ask()
+        self._wants_residuals = search.wants_residuals(tickets)
         if taken := [tickets for tickets, _ in self._tasks.values()] + self._fatal:
             is_new = ~np.isin(tickets, np.concatenate(taken))
             tickets, points = tickets[is_new], points[is_new]
@@ -129,11 +141,11 @@ class ParallelEvaluator(Evaluator):
         n = len(tickets)
         for task in range(tasks):
             part = slice(task * n // tasks, (task + 1) * n // tasks)
-            self._pool.submit(tickets[part], points[part])
+            self._pool.submit(tickets[part], (points[part], self._wants_residuals))
             self._tasks[int(tickets[part.start])] = tickets[part], points[part]
 
     def _receive(self, search: Search, arrival: _Arrival) -> None:
-        tickets, points, error = arrival.key, arrival.item, arrival.error
+        tickets, (points, _), error = arrival.key, arrival.item, arrival.error
         self._may_have_news = True
         if error is not None and is_lone_death(error):
             del self._tasks[int(tickets[0])]

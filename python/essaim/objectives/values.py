@@ -13,6 +13,8 @@ LAYOUT = (
     "With vectorized=True, a function gets an (n, d) array with one point a row, and returns one "
     "result a row. One written for SciPy's (d, n) layout needs lambda points: fun(points.T)"
 )
+_OBJECTIVE = "the objective must return"
+_RESIDUALS = ". To minimise a sum of squared residuals, use essaim.least_squares"
 _REAL_KINDS = "biuf"
 # Both True and False are >= 0, so a comparison would be a constraint that always holds.
 _CONSTRAINT_KINDS = "iuf"
@@ -20,7 +22,7 @@ _MARGINS = "real numbers, such as x[0] - 1, and not True or False"
 _NUMPY_VALUES = (np.ndarray, np.generic)
 
 
-def to_float(value: Any, source: str = "the objective must return") -> float:
+def to_float(value: Any, source: str = _OBJECTIVE) -> float:
     """Any real number, or an array that holds just one."""
     if isinstance(value, _NUMPY_VALUES):
         if value.size == 1 and value.dtype.kind in _REAL_KINDS:
@@ -35,16 +37,18 @@ def to_float(value: Any, source: str = "the objective must return") -> float:
             pass
     if not isinstance(value, _NUMPY_VALUES) and hasattr(value, "__array__"):
         return to_float(np.asarray(value), source)  # Such as JAX's, which has no float if 1-D.
-    raise TypeError(f"{source} one real number, not {_describe(value)}")
+    is_many = isinstance(value, list | tuple | np.ndarray) and source == _OBJECTIVE
+    raise TypeError(f"{source} one real number, not {describe(value)}{_RESIDUALS * is_many}")
 
 
 def to_batch(values: object, n: int, d: int) -> Floats:
     """What a vectorised objective returned for `(n, d)` points, as `(n,)`."""
     floats = _real_array(values, _REAL_KINDS)
     if floats is None:
-        raise TypeError(f"the objective must return real numbers, not {_describe(values)}")
+        raise TypeError(f"the objective must return real numbers, not {describe(values)}")
     if floats.size != n or not _has_rows(floats, n):
-        raise ValueError(_describe_misshapen("the objective", floats, n, d))
+        hint = _RESIDUALS if _has_rows(floats, n) else ""
+        raise ValueError(_describe_misshapen("the objective", floats, n, d) + hint)
     return floats.ravel()
 
 
@@ -52,7 +56,7 @@ def to_columns(values: object, n: int, d: int, source: str) -> Floats:
     """What a vectorised constraint returned for `(n, d)` points, as `(n, m)`."""
     floats = _real_array(values, _CONSTRAINT_KINDS)
     if floats is None:
-        raise TypeError(f"{source} must return {_MARGINS}; got {_describe(values)}")
+        raise TypeError(f"{source} must return {_MARGINS}; got {describe(values)}")
     if not _has_rows(floats, n):
         raise ValueError(_describe_misshapen(source, floats, n, d))
     return floats.reshape(n, -1)
@@ -62,14 +66,14 @@ def to_components(value: object, source: str) -> Floats:
     """What a constraint function returned for one point."""
     floats = _real_array(value, _CONSTRAINT_KINDS)
     if floats is None:
-        raise TypeError(f"{source} must return {_MARGINS}; got {_describe(value)}")
+        raise TypeError(f"{source} must return {_MARGINS}; got {describe(value)}")
     return floats.ravel()
 
 
 def to_told_values(values: Any, n: int) -> Floats:
     """The argument of `Optimizer.tell`, as `(n,)`."""
     if isinstance(values, str | bytes | dict | set) or not np.iterable(values):
-        raise TypeError(f"tell() takes a sequence of {n} values, not {_describe(values)}")
+        raise TypeError(f"tell() takes a sequence of {n} values, not {describe(values)}")
     if type(values) is np.ndarray and values.ndim == 1 and values.dtype.kind in _REAL_KINDS:
         floats = values.astype(np.float64)
     else:
@@ -94,7 +98,7 @@ def _real_array(values: Any, kinds: str) -> Floats | None:
     return (array if type(array) is np.ndarray else unmasked(array)).astype(np.float64, order="C")
 
 
-def _describe(value: object) -> str:
+def describe(value: object) -> str:
     if value is None:
         return "None"
     if isinstance(value, np.ndarray):

@@ -19,6 +19,8 @@ class Variables(NamedTuple):
     starts: Floats | None = None
     names: tuple[str, ...] | None = None
     integrality: Sequence[bool] | None = None
+    by_keyword: bool = False
+    """Whether functions take the names. If not, any names only label the result."""
 
     @property
     def dim(self) -> int:
@@ -31,7 +33,7 @@ class Variables(NamedTuple):
     @property
     def spread(self) -> Spread | None:
         """How the user's functions take a point; None for an array."""
-        return None if self.names is None else Spread(self.names, self.integers)
+        return Spread(self.names, self.integers) if self.by_keyword else None
 
     def by_name(self, x: Floats) -> dict[str, float]:
         """A point as the keywords of a call. The variables must have names."""

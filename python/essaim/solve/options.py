@@ -129,6 +129,8 @@ _OPTIONS_OF = {
 _FOREIGN_NAMES = {
     "maxfun": "max_evals",
     "maxfev": "max_evals",
+    "max_nfev": "max_evals",
+    "p0": "x0",
     "iters": "max_iter",
     "popsize": "population",
     "n_particles": "population",

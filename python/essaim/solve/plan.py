@@ -1,6 +1,6 @@
 """A plan is a call's arguments, read and checked: all that is needed to start its search."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from essaim._core import Search
@@ -15,9 +15,17 @@ from essaim.solve.result import Origin
 class Plan:
     """`settings` are the core's keywords; `calling` says how to call, watch and save."""
 
-    def __init__(self, method: str, bounds: object, options: Mapping[str, Any]) -> None:
+    def __init__(
+        self,
+        method: str,
+        bounds: object,
+        options: Mapping[str, Any],
+        labels: Sequence[str] | None = None,
+    ) -> None:
+        """`labels` name variables that the functions take by position."""
         self.method = method
-        self.names, bounds, options = read_names(bounds, options)
+        self.names, bounds, options = read_names(bounds, options, labels)
+        self._by_keyword = self.names is not None and labels is None
         self.settings, self.calling = read_options(method, options)
         self.lower, self.upper = read_bounds(bounds)
         self.seeded = "seed" in self.settings
@@ -38,7 +46,7 @@ class Plan:
     @property
     def variables(self) -> Variables:
         starts, integrality = self.settings.get("x0"), self.settings.get("integrality")
-        return Variables(self.lower, self.upper, starts, self.names, integrality)
+        return Variables(self.lower, self.upper, starts, self.names, integrality, self._by_keyword)
 
     @property
     def origin(self) -> Origin:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from contextlib import closing, suppress
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
@@ -18,13 +18,19 @@ from essaim.solve.result import HistoryFollower, Origin, Result, attach_result, 
 if TYPE_CHECKING:
     from essaim.solve.checkpoint import Checkpoint
 
+_Report = TypeVar("_Report")
+
 _SLICE_SECONDS = 0.05
 # However short max_time is, workers have this much longer to start and to give one value.
 _FIRST_VALUE_SECONDS = 3.0
 
 
 def run(method: str, fun: object, bounds: object, options: Mapping[str, Any]) -> Result:
-    plan = Plan(method, bounds, options)
+    return run_plan(Plan(method, bounds, options), fun, lambda result, _: result)
+
+
+def run_plan(plan: Plan, fun: object, conclude: Callable[[Result, Evaluator], _Report]) -> _Report:
+    """`conclude` may evaluate more points before the workers are released."""
     search = plan.start()
     calling = plan.calling
     workers = calling.get("workers", 1)
@@ -37,15 +43,15 @@ def run(method: str, fun: object, bounds: object, options: Mapping[str, Any]) ->
     evaluator = choose_evaluator(fun, args, plan.constraints, plan.variables, vectorized, workers)
     try:
         if "checkpoint" not in calling:
-            return _drive(search, evaluator, plan, None)
+            return conclude(_drive(search, evaluator, plan, None), evaluator)
         from essaim.solve.checkpoint import Checkpoint
 
         # The workers are stopped first: after a SIGTERM, leaving the checkpoint ends the process.
         with Checkpoint(calling["checkpoint"], plan, evaluator) as checkpoint, closing(evaluator):
             search = checkpoint.resume(search)
             if search.done:  # Nothing to save, so a finished run may lie in a read-only folder.
-                return result_of(search, plan.origin)
-            return _drive(search, evaluator, plan, checkpoint)
+                return conclude(result_of(search, plan.origin), evaluator)
+            return conclude(_drive(search, evaluator, plan, checkpoint), evaluator)
     finally:
         evaluator.close()
 

@@ -21,7 +21,7 @@ mod _core {
     #[pymodule_export]
     use crate::function::{Function, catalogue};
     #[pymodule_export]
-    use crate::objective::{Callee, Objective, extend_address, fail_evaluation};
+    use crate::objective::{Callee, Misfit, Objective, extend_address, fail_evaluation};
     #[pymodule_export]
     use crate::search::Search;
 

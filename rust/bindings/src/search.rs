@@ -94,6 +94,21 @@ impl Search {
         self.search.answer(&places, &elements(&values)).map_err(value_error)
     }
 
+    fn wants_residuals(&mut self, places: PyReadonlyArray1<'_, i64>) -> bool {
+        places.as_array().iter().any(|&place| self.search.residuals(place as usize).is_some())
+    }
+
+    fn tell_residuals(
+        &mut self,
+        place: usize,
+        residuals: PyReadonlyArray1<'_, f64>,
+    ) -> PyResult<()> {
+        if let Some(room) = self.search.residuals(place) {
+            *room = residuals.to_vec()?;
+        }
+        Ok(())
+    }
+
     fn advance(
         &mut self,
         py: Python<'_>,

@@ -24,12 +24,12 @@ mod stop;
 
 pub use archive::{History, Improvement};
 pub use budget::{Budget, Limits};
-pub use driver::{Outcome, Request, Search};
+pub use driver::{Asked, Outcome, Request, Search};
 pub use error::{Error, Result};
 pub use numeric::math;
 pub use numeric::matrix::{Rows, dot};
 pub use numeric::simd::level_name as simd_level;
-pub use problem::Sense;
+pub use problem::{Loss, Sense};
 pub use stop::Stop;
 
 /// Names the layout of a serialised `Search`. Raise it when any saved field changes its meaning.

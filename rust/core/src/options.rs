@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Result, ensure};
+use crate::problem::Loss;
 
 const MAX_POPULATION: u64 = 1_000_000;
 /// Population times variables: 1.6 GB for each matrix of an engine.
@@ -50,6 +51,7 @@ macro_rules! options {
 
 options! {
     maximize: bool;
+    loss: Loss;
     equality_tol: f64, tolerance;
     variant: Variant;
     population: u64;

@@ -3,7 +3,7 @@
 use std::alloc::System;
 
 use essaim_core::options::{Method, Options, Updating, Variant};
-use essaim_core::{Limits, Request, Search};
+use essaim_core::{Asked, Limits, Request, Search};
 use proptest::prelude::*;
 use proptest::test_runner::{RngSeed, TestRunner};
 use stats_alloc::{INSTRUMENTED_SYSTEM, Region, StatsAlloc};
@@ -22,7 +22,7 @@ fn start(lower: &[f64], upper: &[f64], options: &Options, max_evals: u64, seed: 
 
 /// Answers at most `most` points of the next batch. Returns whether there was one.
 fn answer(search: &mut Search, most: usize, mut objective: impl FnMut(&[f64]) -> f64) -> bool {
-    let Some((places, points, values)) = search.ask() else { return false };
+    let Some((places, Asked { points, values, .. })) = search.ask() else { return false };
     let count = places.len().min(most);
     points.iter().zip(&mut values[..count]).for_each(|(point, value)| *value = objective(point));
     search.tell(places.start..places.start + count);

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use essaim_core::Rows;
 use essaim_core::functions;
+use essaim_core::{Asked, Rows};
 use numpy::PyReadonlyArray1;
 use pyo3::prelude::*;
 
@@ -159,8 +159,7 @@ impl Evaluate for Builtin {
     fn evaluate(
         &self,
         (scratch, work): &mut Self::Room,
-        points: Rows<'_>,
-        values: &mut [f64],
+        Asked { points, values, .. }: Asked<'_>,
         deadline: Deadline,
     ) -> Progress {
         // The cost is known to be even, so the clock need only be read this seldom.

@@ -7,7 +7,7 @@ use std::cell::{Cell, RefCell};
 use std::ffi::{c_int, c_void};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use essaim_core::Rows;
+use essaim_core::Asked;
 use pyo3::prelude::*;
 
 use super::threads::Evaluate;
@@ -102,8 +102,7 @@ impl Evaluate for Compiled<ScalarFunction> {
     fn evaluate(
         &self,
         caller: &mut Caller,
-        points: Rows<'_>,
-        values: &mut [f64],
+        Asked { points, values, .. }: Asked<'_>,
         deadline: Deadline,
     ) -> Progress {
         one_by_one(points, values, deadline, |point| self.value(caller, point))

@@ -5,6 +5,7 @@ mod compiled;
 mod interpreted;
 mod limits;
 mod linear;
+mod misfit;
 mod rows;
 mod spread;
 mod threads;
@@ -14,8 +15,9 @@ use std::sync::Mutex;
 pub use callee::Callee;
 use callee::Kind;
 pub use compiled::{extend_address, fail_evaluation};
-use essaim_core::{Rows, Search};
+use essaim_core::{Asked, Rows, Search};
 use limits::{Constraint, Limit};
+pub use misfit::Misfit;
 use numpy::prelude::*;
 use numpy::{PyArray1, PyArray2, PyReadonlyArray2};
 use pyo3::exceptions::PyBaseException;
@@ -58,17 +60,15 @@ pub struct Sitting<'a> {
 }
 
 impl Sitting<'_> {
-    fn run(
-        self,
-        mut evaluate: impl FnMut(Rows<'_>, &mut [f64], Deadline) -> Progress,
-    ) -> PyResult<()> {
+    fn run(self, mut evaluate: impl FnMut(Asked<'_>, Deadline) -> Progress) -> PyResult<()> {
         let (first_iteration, search) = (self.search.budget().nit, self.search);
         let is_timed = search.budget().limits.max_time.is_some();
         loop {
             let (mut progress, pauses) = (Progress::default(), is_timed || self.one_iteration);
-            let paused = search.run(|points, values| {
-                let made = evaluate(points, values, self.deadline);
-                let is_whole = made.tried == points.len() && made.failures.is_empty();
+            let paused = search.run(|asked| {
+                let count = asked.points.len();
+                let made = evaluate(asked, self.deadline);
+                let is_whole = made.tried == count && made.failures.is_empty();
                 let goes_on = is_whole && !made.is_late && !pauses;
                 if !goes_on {
                     progress = made;
@@ -123,8 +123,14 @@ fn one_by_one(
     Progress::reached(values.len(), false)
 }
 
-/// The rows of the first points, the sense of each c in them, and what the next point raised.
-type Evaluated<'py> = (Bound<'py, PyArray2<f64>>, Bound<'py, PyAny>, Option<Py<PyBaseException>>);
+/// The rows of the first points, the sense of each c in them, what the next point raised, and any
+/// residuals that were wanted.
+type Evaluated<'py> = (
+    Bound<'py, PyArray2<f64>>,
+    Bound<'py, PyAny>,
+    Option<Py<PyBaseException>>,
+    Vec<Bound<'py, PyArray1<f64>>>,
+);
 
 #[pyclass(frozen, module = "essaim._core")]
 pub struct Objective {
@@ -144,7 +150,7 @@ impl Objective {
         match functions.lone_objective() {
             Some(Kind::Interpreted(objective)) if !objective.is_vectorized => {
                 let mut argument = None;
-                sitting.run(|points, values, deadline| {
+                sitting.run(|Asked { points, values, .. }, deadline| {
                     one_by_one(points, values, deadline, |x| objective.value(py, &mut argument, x))
                 })
             }
@@ -162,6 +168,7 @@ impl Objective {
     fn new(
         dim: usize,
         objective: Option<Py<Callee>>,
+        misfit: Option<Py<Misfit>>,
         constraints: Vec<(String, Py<Callee>, Vec<Limit>)>,
         threads: usize,
     ) -> PyResult<Self> {
@@ -169,28 +176,30 @@ impl Objective {
             .into_iter()
             .map(|(name, callee, limits)| Constraint::new(name, callee, limits));
         Ok(Self {
-            functions: Functions::new(dim, objective, constraints.collect()),
+            functions: Functions::new(dim, objective, misfit, constraints.collect()),
             team: Mutex::new(Team::new(threads)?),
         })
     }
 
-    #[pyo3(signature = (points, seconds, until_settled))]
     fn evaluate<'py>(
         &self,
         py: Python<'py>,
         points: PyReadonlyArray2<'py, f64>,
         seconds: f64,
         until_settled: bool,
+        wants_residuals: bool,
     ) -> PyResult<Evaluated<'py>> {
         let functions = &self.functions;
         if points.shape()[1] != functions.dim || !points.is_c_contiguous() {
             return Err(value_error(format!("points must be packed rows of {}", functions.dim)));
         }
         let points = points.to_vec()?;
-        let evaluate = || {
+        let mut residuals =
+            vec![Vec::new(); if wants_residuals { points.len() / functions.dim } else { 0 }];
+        let mut evaluate = || {
             let (points, deadline) =
                 (Rows::packed(&points, functions.dim), Deadline::after(seconds));
-            functions.collect(&mut Room::default(), points, deadline, until_settled)
+            functions.collect(&mut Room::default(), points, &mut residuals, deadline, until_settled)
         };
         let (rows, width, error) =
             if functions.releases_gil() { py.detach(evaluate) } else { evaluate() };
@@ -200,6 +209,7 @@ impl Objective {
             PyArray1::from_vec(py, rows).reshape(shape)?,
             senses,
             error.map(|error| error.into_value(py)),
+            residuals.into_iter().take(shape[0]).map(|it| PyArray1::from_vec(py, it)).collect(),
         ))
     }
 

@@ -6,23 +6,28 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use essaim_core::{Rows, Sense};
+use essaim_core::{Asked, Rows, Sense};
 use pyo3::prelude::*;
 
 use super::Progress;
 use super::callee::{Callee, Kind, Scratch};
 use super::limits::Constraint;
+use super::misfit::Misfit;
 use super::threads::Evaluate;
 use crate::clock::Deadline;
 
 /// The chunk of built-in functions and matrices: enough to fill their kernels.
 const NATIVE_CHUNK: usize = 16;
+/// A vectorised function is asked for at most this many residuals a call, or for one point.
+const RESIDUALS_A_CALL: usize = 1 << 20;
 
 /// The objective and the constraints of a problem.
 pub struct Functions {
     pub dim: usize,
     /// `None` if the caller fills in f.
     objective: Option<Py<Callee>>,
+    /// `None` unless the objective gives residuals, or a model's values.
+    misfit: Option<Py<Misfit>>,
     /// Those that go before the objective are at the head.
     constraints: Vec<Constraint>,
     guarding: usize,
@@ -35,6 +40,8 @@ pub struct Functions {
 #[derive(Default)]
 pub struct Room {
     objective: Scratch,
+    /// The cost of each point's residuals.
+    costs: Vec<f64>,
     constraints: Vec<Scratch>,
     /// The guards' values, a point after a point.
     guards: Vec<f64>,
@@ -50,6 +57,7 @@ impl Functions {
     pub fn new(
         dim: usize,
         objective: Option<Py<Callee>>,
+        misfit: Option<Py<Misfit>>,
         mut constraints: Vec<Constraint>,
     ) -> Self {
         constraints.sort_by_key(|constraint| !constraint.goes_first);
@@ -57,6 +65,7 @@ impl Functions {
         let mut functions = Self {
             dim,
             objective,
+            misfit,
             constraints,
             guarding,
             chunk: NATIVE_CHUNK,
@@ -74,10 +83,22 @@ impl Functions {
         self.objective.iter().map(Py::get).chain(self.constraints.iter().map(Constraint::callee))
     }
 
+    /// How many of so many points the functions take at once.
+    #[inline(always)]
+    fn next_chunk(&self, left: usize) -> usize {
+        match &self.misfit {
+            // Two points show the layout, and the number of residuals.
+            Some(misfit) if self.chunk > 1 => {
+                misfit.get().count().map_or(2, |count| RESIDUALS_A_CALL / count).clamp(1, left)
+            }
+            _ => self.chunk.min(left),
+        }
+    }
+
     pub fn lone_objective(&self) -> Option<&Kind> {
         self.objective
             .as_ref()
-            .filter(|_| self.constraints.is_empty())
+            .filter(|_| self.constraints.is_empty() && self.misfit.is_none())
             .map(|callee| &callee.get().0)
     }
 
@@ -110,13 +131,14 @@ impl Functions {
         &self,
         room: &mut Room,
         points: Rows<'_>,
+        residuals: &mut [Vec<f64>],
         deadline: Deadline,
         until_settled: bool,
     ) -> (Vec<f64>, usize, Option<PyErr>) {
         let (mut rows, mut width, mut done) = (Vec::new(), 1, 0);
         let mut is_final = false;
         while done < points.len() {
-            let mut count = self.chunk.min(points.len() - done);
+            let mut count = self.next_chunk(points.len() - done);
             if count == self.dim && count > 1 && !self.is_settled() {
                 // On a square batch, a function that takes columns for points would go unnoticed.
                 count -= 1;
@@ -129,7 +151,12 @@ impl Functions {
                     widen(&mut rows, narrow, width);
                 }
                 rows.resize((done + count) * width, f64::NAN);
-                self.write(room, chunk, &mut rows[done * width..], width)
+                let (values, residuals) = (&mut rows[done * width..], residuals.get_mut(done..));
+                self.write(
+                    room,
+                    Asked { points: chunk, values, residuals: residuals.unwrap_or_default() },
+                    width,
+                )
             });
             if let Err(error) = written {
                 rows.truncate(done * width);
@@ -175,6 +202,14 @@ impl Functions {
         if let Some(objective) = &self.objective {
             objective.get().call(points, &mut room.objective)?;
         }
+        if let Some(misfit) = &self.misfit {
+            misfit.get().measure(
+                &mut room.objective.values,
+                points.len(),
+                self.dim,
+                &mut room.costs,
+            )?;
+        }
         call_each(later, later_scratches, points)?;
         if !self.is_settled() {
             self.is_settled.store(true, Ordering::Release);
@@ -184,12 +219,14 @@ impl Functions {
 
     /// Writes the rows of the points that were last called.
     #[inline(always)]
-    fn write(&self, room: &Room, points: Rows<'_>, rows: &mut [f64], width: usize) -> PyResult<()> {
+    fn write(&self, room: &Room, asked: Asked<'_>, width: usize) -> PyResult<()> {
+        let Asked { points, values: rows, residuals } = asked;
         if self.lone_objective().is_some() {
             rows.copy_from_slice(&room.objective.values);
             return Ok(());
         }
         let guard_count = if self.guarding == 0 { 0 } else { room.guards.len() / points.len() };
+        let costs = if self.misfit.is_some() { &room.costs } else { &room.objective.values };
         let mut place_passed = 0;
         for (place, point) in points.iter().enumerate() {
             let row = &mut rows[place * width..][..width];
@@ -201,7 +238,11 @@ impl Functions {
                     continue;
                 }
             }
-            row[0] = room.objective.values.get(place_passed).copied().unwrap_or(f64::NAN);
+            row[0] = costs.get(place_passed).copied().unwrap_or(f64::NAN);
+            if let Some(wanted) = residuals.get_mut(place) {
+                let count = room.objective.values.len() / costs.len();
+                room.objective.values[place_passed * count..][..count].clone_into(wanted);
+            }
             let mut rest = &mut row[1 + guard_count..];
             for (constraint, scratch) in self.constraints.iter().zip(&room.constraints) {
                 let place = if constraint.goes_first { place } else { place_passed };
@@ -241,19 +282,18 @@ fn widen(rows: &mut Vec<f64>, narrow: usize, wide: usize) {
 impl Evaluate for Functions {
     type Room = Room;
 
-    fn evaluate(
-        &self,
-        room: &mut Room,
-        points: Rows<'_>,
-        rows: &mut [f64],
-        deadline: Deadline,
-    ) -> Progress {
-        let (width, mut done) = (rows.len() / points.len(), 0);
+    fn evaluate(&self, room: &mut Room, asked: Asked<'_>, deadline: Deadline) -> Progress {
+        let Asked { points, values, residuals } = asked;
+        let (width, mut done) = (values.len() / points.len(), 0);
         while done < points.len() {
-            let end = done + self.chunk.min(points.len() - done);
-            let (chunk, rows) = (points.slice(done..end), &mut rows[done * width..end * width]);
+            let end = done + self.next_chunk(points.len() - done);
+            let chunk = Asked {
+                points: points.slice(done..end),
+                values: &mut values[done * width..end * width],
+                residuals: residuals.get_mut(done..).unwrap_or_default(),
+            };
             if let Err(error) =
-                self.call(room, chunk).and_then(|()| self.write(room, chunk, rows, width))
+                self.call(room, chunk.points).and_then(|()| self.write(room, chunk, width))
             {
                 return Progress::failed(done, error);
             }

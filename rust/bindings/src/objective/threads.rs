@@ -4,7 +4,7 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
 
-use essaim_core::Rows;
+use essaim_core::Asked;
 use pyo3::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
@@ -27,13 +27,7 @@ pub trait Evaluate: Sync {
     /// What each thread keeps between calls.
     type Room: Default;
 
-    fn evaluate(
-        &self,
-        room: &mut Self::Room,
-        points: Rows<'_>,
-        rows: &mut [f64],
-        deadline: Deadline,
-    ) -> Progress;
+    fn evaluate(&self, room: &mut Self::Room, asked: Asked<'_>, deadline: Deadline) -> Progress;
 }
 
 pub struct Team {
@@ -58,22 +52,21 @@ impl Team {
     pub fn feed<N: Evaluate>(&mut self, objective: &N, sitting: Sitting<'_>) -> PyResult<()> {
         let mut room = N::Room::default();
         if self.threads <= 1 {
-            return sitting.run(|points, values, deadline| {
-                objective.evaluate(&mut room, points, values, deadline)
-            });
+            return sitting.run(|asked, deadline| objective.evaluate(&mut room, asked, deadline));
         }
-        sitting.run(|points, values, deadline| {
+        sitting.run(|asked, deadline| {
             // With the cost unknown, it may be hours.
-            let is_short = self.seconds_per_point * (points.len() as f64) < LEAST_SHARED_BATCH;
-            if points.len() > 1 && !is_short {
-                return self.share(objective, &mut room, points, values, deadline);
+            let is_short =
+                self.seconds_per_point * (asked.points.len() as f64) < LEAST_SHARED_BATCH;
+            if asked.points.len() > 1 && !is_short {
+                return self.share(objective, &mut room, asked, deadline);
             }
             if self.untimed > 0 {
                 self.untimed -= 1;
-                return objective.evaluate(&mut room, points, values, deadline);
+                return objective.evaluate(&mut room, asked, deadline);
             }
             let started = Instant::now();
-            let progress = objective.evaluate(&mut room, points, values, deadline);
+            let progress = objective.evaluate(&mut room, asked, deadline);
             self.seconds_per_point = started.elapsed().as_secs_f64() / progress.tried as f64;
             self.untimed = TIMING_PERIOD;
             progress
@@ -84,8 +77,7 @@ impl Team {
         &mut self,
         objective: &N,
         room: &mut N::Room,
-        points: Rows<'_>,
-        values: &mut [f64],
+        mut asked: Asked<'_>,
         deadline: Deadline,
     ) -> Progress {
         let pool = match &mut self.pool {
@@ -105,30 +97,27 @@ impl Team {
             },
         };
         let portion = ((PORTION / self.seconds_per_point) as usize).max(1);
-        let width = values.len() / points.len();
-        let helpers = self.threads.min(points.len().div_ceil(portion)) - 1;
-        let portions = Mutex::new((0..).step_by(portion).zip(values.chunks_mut(portion * width)));
+        let len = asked.points.len();
+        let helpers = self.threads.min(len.div_ceil(portion)) - 1;
+        let portions =
+            (0..len).step_by(portion).map(|at| (at, asked.split_off(portion.min(len - at))));
+        let portions = Mutex::new(portions);
         let (total, stopping) = (Mutex::new(Progress::default()), AtomicBool::new(false));
         // Portions are taken in order and always finished, so those done are the first ones.
         let work = |room: &mut N::Room| {
             let (mut own, mut count) = (Progress::default(), 0);
             while !stopping.load(Ordering::Relaxed) {
-                let Some((mut place, mut values)) = portions.lock().expect("no panic").next()
-                else {
+                let Some((mut place, mut asked)) = portions.lock().expect("no panic").next() else {
                     break;
                 };
-                count += values.len() / width;
-                while !values.is_empty() {
-                    let done = objective.evaluate(
-                        room,
-                        points.slice(place..place + values.len() / width),
-                        values,
-                        deadline,
-                    );
+                count += asked.points.len();
+                while !asked.points.is_empty() {
+                    let done = objective.evaluate(room, asked.reborrow(), deadline);
                     own.failures
                         .extend(done.failures.into_iter().map(|(at, error)| (place + at, error)));
                     own.is_late |= done.is_late;
-                    (place, values) = (place + done.tried, &mut values[done.tried * width..]);
+                    place += done.tried;
+                    asked.split_off(done.tried);
                 }
                 own.tried = place;
                 if own.is_late || !own.failures.is_empty() {

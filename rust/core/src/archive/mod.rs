@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::budget::Budget;
 use crate::numeric::matrix::Rows;
-use crate::problem::{Outputs, Problem, Score};
+use crate::problem::{Goal, Outputs, Problem, Score};
 
 /// The best point, and how the search came to it.
 #[derive(Clone, Serialize, Deserialize)]
@@ -44,7 +44,10 @@ impl Archive {
             found_at: 0,
             scales: Vec::new(),
         };
-        let repeats = (space.free_dim() == 0 || space.has_integers()).then(Repeats::default);
+        // A remembered point has no residuals, which a fit of real variables needs.
+        let is_fitted = outputs.goal != Goal::Scalar && space.has_reals();
+        let may_repeat = space.free_dim() == 0 || (space.has_integers() && !is_fitted);
+        let repeats = may_repeat.then(Repeats::default);
         Self { best, repeats }
     }
 }

@@ -11,6 +11,33 @@ use crate::error::{Result, ensure};
 use crate::numeric::matrix::{Matrix, Rows};
 use crate::solvers::{AnySolver, Task};
 
+/// Points to evaluate, and room for what they return.
+pub struct Asked<'a> {
+    pub points: Rows<'a>,
+    /// A row `[f, c...]` for each point.
+    pub values: &'a mut [f64],
+    /// The residuals of as many of the first points as a solver wants; mostly of none.
+    pub residuals: &'a mut [Vec<f64>],
+}
+
+impl<'a> Asked<'a> {
+    /// Takes the first `count` points away.
+    #[inline(always)]
+    pub fn split_off(&mut self, count: usize) -> Asked<'a> {
+        let (len, wanted) = (self.points.len(), count.min(self.residuals.len()));
+        let values = self.values.split_off_mut(..self.values.len() / len * count);
+        let residuals = self.residuals.split_off_mut(..wanted);
+        let (values, residuals) = values.zip(residuals).expect("count is at most the length");
+        let points = self.points.slice(0..count);
+        self.points = self.points.slice(count..len);
+        Asked { points, values, residuals }
+    }
+
+    pub fn reborrow(&mut self) -> Asked<'_> {
+        Asked { points: self.points, values: self.values, residuals: self.residuals }
+    }
+}
+
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Batch {
     /// The number of points to evaluate; zero between batches.
@@ -38,10 +65,10 @@ fn points<'a>(fresh: &'a Option<Matrix>, task: &'a Option<Task>) -> Rows<'a> {
 }
 
 impl Search {
-    /// The next run of points that lack values: their places in the batch, the points, and room
-    /// for their values. `None` once the search has ended.
+    /// The next run of points that lack values: their places in the batch, and the points.
+    /// `None` once the search has ended.
     #[inline]
-    pub fn ask(&mut self) -> Option<(Range<usize>, Rows<'_>, &mut [f64])> {
+    pub fn ask(&mut self) -> Option<(Range<usize>, Asked<'_>)> {
         self.open();
         let (width, batch) = (self.width(), &mut self.batch);
         if self.stop.is_some() {
@@ -50,9 +77,12 @@ impl Search {
         let start = batch.answered.iter().take_while(|&&answered| answered).count();
         let gap = batch.answered[start..].iter().position(|&answered| answered);
         let places = start..gap.map_or(batch.len, |gap| start + gap);
-        let points = points(&batch.fresh, &self.task);
+        let (points, residuals) = self.task.as_mut()?.points_and_residuals();
+        let points = batch.fresh.as_ref().map_or(points, Matrix::rows).slice(places.clone());
         let values = &mut batch.values[places.start * width..places.end * width];
-        Some((places.clone(), points.slice(places), values))
+        let wanted = places.start..places.end.min(residuals.len());
+        let residuals = residuals.get_mut(wanted).unwrap_or_default();
+        Some((places, Asked { points, values, residuals }))
     }
 
     /// Declares that the values of these places have been written into the room from `ask`.
@@ -74,9 +104,9 @@ impl Search {
     /// Asks and tells, batch after batch, for as long as `evaluate` fills in all the values and
     /// returns `true`. On `false` the batch stays open, and this returns the first place asked.
     #[inline]
-    pub fn run(&mut self, mut evaluate: impl FnMut(Rows<'_>, &mut [f64]) -> bool) -> Option<usize> {
-        while let Some((places, points, values)) = self.ask() {
-            if !evaluate(points, values) {
+    pub fn run(&mut self, mut evaluate: impl FnMut(Asked<'_>) -> bool) -> Option<usize> {
+        while let Some((places, asked)) = self.ask() {
+            if !evaluate(asked) {
                 return Some(places.start);
             }
             self.tell(places);
@@ -113,6 +143,11 @@ impl Search {
             self.tell(place..place + 1);
         }
         Ok(())
+    }
+
+    /// Room for the residuals at a place, if they are wanted. Fill it before the place is answered.
+    pub fn residuals(&mut self, place: usize) -> Option<&mut Vec<f64>> {
+        self.task.as_mut()?.residuals.get_mut(place)
     }
 
     pub(super) fn is_answered(&self, place: usize) -> bool {

@@ -5,6 +5,7 @@ mod sample;
 
 use std::borrow::Cow;
 
+pub use batch::Asked;
 use batch::Batch;
 use sample::Sample;
 use serde::{Deserialize, Serialize};
@@ -16,7 +17,7 @@ use crate::numeric::matrix::{Matrix, Rows};
 use crate::numeric::random::Random;
 use crate::options::{Method, Options};
 use crate::portfolio::{Portfolio, Situation};
-use crate::problem::{Outputs, Problem, Sense, Space};
+use crate::problem::{Goal, Outputs, Problem, Sense, Space};
 use crate::solvers::surrogate;
 use crate::solvers::swarm::population_size;
 use crate::solvers::{AnySolver, Task};
@@ -77,8 +78,9 @@ impl Search {
             space.check_start(point)?;
             starts.push(point);
         }
-        let outputs =
+        let mut outputs =
             Outputs::new(options.maximize == Some(true), options.equality_tol.unwrap_or(1e-8));
+        outputs.goal = options.loss.map_or(Goal::Scalar, Goal::Residuals);
         let problem = Problem { space, outputs };
         let archive = Archive::new(&problem);
         let mut search = Self {

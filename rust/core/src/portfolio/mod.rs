@@ -1,10 +1,12 @@
 //! The only place that knows what follows what. A search is a chain of starts: a swarm from uniform
 //! points, perhaps CMA-ES, and then a local search.
 
+mod fitting;
 mod refinement;
 mod schedule;
 mod situation;
 
+use fitting::Fitting;
 use refinement::Refinement;
 use schedule::{Kind, Plan, Schedule};
 use serde::{Deserialize, Serialize};
@@ -33,6 +35,7 @@ const HANDOVER_STEP: f64 = 0.4;
 pub struct Portfolio {
     random: Random,
     schedule: Schedule,
+    fitting: Option<Fitting>,
     /// The user's start points, until they are asked.
     starts: Matrix,
     plan: Option<Plan>,
@@ -46,12 +49,26 @@ pub struct Portfolio {
 impl Portfolio {
     pub fn new(starts: Matrix, random: Random) -> Self {
         let (schedule, cost_to_beat) = (Schedule::new(), f64::INFINITY);
-        Self { random, schedule, starts, plan: None, refinement: None, cost_to_beat, shown: None }
+        Self {
+            random,
+            schedule,
+            fitting: None,
+            starts,
+            plan: None,
+            refinement: None,
+            cost_to_beat,
+            shown: None,
+        }
     }
 
     /// The task that follows `finished`, or why there is none.
     pub fn next(&mut self, finished: Option<Task>, situation: Situation<'_>) -> Result<Task, Stop> {
         let Situation { archive, budget, space, .. } = situation;
+        self.fitting = self.fitting.take().or_else(|| Fitting::new(situation));
+        if let Some(fitting) = &mut self.fitting {
+            let task = fitting.next(finished.as_ref(), &self.starts, &mut self.random, situation);
+            return task.ok_or(Stop::Converged);
+        }
         let is_dry = archive.repeats.as_ref().is_some_and(|it| it.have_run_dry(budget));
         let task = match finished {
             Some(Task { solver: AnySolver::Sweep(_), .. }) => return Err(Stop::AllPoints),

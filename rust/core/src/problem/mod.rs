@@ -2,12 +2,14 @@
 
 mod domain;
 mod fold;
+mod loss;
 mod outputs;
 mod space;
 
 pub use domain::{Coordinates, Domain};
 pub use fold::{fold, unfold};
-pub use outputs::{Candidate, Outputs, Score, Sense};
+pub use loss::Loss;
+pub use outputs::{Candidate, Goal, Outputs, Score, Sense};
 use serde::{Deserialize, Serialize};
 pub use space::{MAX_VARIABLES, Space};
 

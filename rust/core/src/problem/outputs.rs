@@ -7,6 +7,7 @@ use std::slice::ChunksExact;
 
 use serde::{Deserialize, Serialize};
 
+use super::Loss;
 use crate::numeric::math::quantile;
 use crate::numeric::matrix::Rows;
 
@@ -43,8 +44,17 @@ impl Score {
     }
 }
 
+/// What f is.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub enum Goal {
+    Scalar,
+    /// The loss of residuals, which a solver may ask to see: `Context::residuals`.
+    Residuals(Loss),
+}
+
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Outputs {
+    pub goal: Goal,
     /// 1 to minimise f, -1 to maximise it.
     pub sign: f64,
     pub senses: Vec<Sense>,
@@ -53,7 +63,12 @@ pub struct Outputs {
 
 impl Outputs {
     pub fn new(maximize: bool, tolerance: f64) -> Self {
-        Self { sign: if maximize { -1.0 } else { 1.0 }, senses: Vec::new(), tolerance }
+        Self {
+            goal: Goal::Scalar,
+            sign: if maximize { -1.0 } else { 1.0 },
+            senses: Vec::new(),
+            tolerance,
+        }
     }
 
     /// The number of values at each point.

@@ -96,6 +96,10 @@ impl Space {
         self.free_variables().any(|variable| variable.integer)
     }
 
+    pub fn has_reals(&self) -> bool {
+        self.free_variables().any(|variable| !variable.integer)
+    }
+
     pub fn has_logarithms(&self) -> bool {
         self.free_variables().any(|variable| variable.logarithm().is_some())
     }

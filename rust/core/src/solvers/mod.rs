@@ -65,6 +65,7 @@ solvers! {
     Cmaes(cmaes::Cmaes),
     Surrogate(surrogate::Surrogate),
     QuasiNewton(local::QuasiNewton),
+    Levenberg(local::Levenberg),
     IntegerSearch(local::IntegerSearch),
     Interaction(interaction::Interaction),
     Sweep(sweep::Sweep),

@@ -15,6 +15,9 @@ pub struct Context<'a> {
     pub budget: &'a Budget,
     /// Points are evaluated this many at a time, so a batch is best a multiple of it.
     pub width: usize,
+    /// A solver that wants residuals makes one empty vector here for each point, in `ask`, and
+    /// takes them all in `tell`. Those of a point that was not evaluated stay empty.
+    pub residuals: &'a mut Vec<Vec<f64>>,
 }
 
 impl Context<'_> {

@@ -20,6 +20,8 @@ pub struct Task {
     pub exact: Matrix,
     /// The batch in the user's coordinates, unless the domain is natural.
     decoded: Matrix,
+    /// At the first points of the batch, if the solver wants them.
+    pub residuals: Vec<Vec<f64>>,
     pub is_done: bool,
 }
 
@@ -33,7 +35,17 @@ impl Task {
     ) -> Self {
         let (exact, decoded) = (Matrix::empty(space.dim()), Matrix::empty(space.dim()));
         let solver = solver.into();
-        Self { solver, domain, random, allotment, width: 1, exact, decoded, is_done: false }
+        Self {
+            solver,
+            domain,
+            random,
+            allotment,
+            width: 1,
+            exact,
+            decoded,
+            residuals: Vec::new(),
+            is_done: false,
+        }
     }
 
     #[inline(always)]
@@ -42,9 +54,9 @@ impl Task {
         problem: &'a Problem,
         budget: &'a Budget,
     ) -> (&'a mut AnySolver, Context<'a>) {
-        let Self { solver, domain, random, allotment, width, .. } = self;
+        let Self { solver, domain, random, allotment, width, residuals, .. } = self;
         let outputs = &problem.outputs;
-        (solver, Context { domain, outputs, random, allotment, budget, width: *width })
+        (solver, Context { domain, outputs, random, allotment, budget, width: *width, residuals })
     }
 
     #[inline(always)]
@@ -66,6 +78,13 @@ impl Task {
     #[inline(always)]
     pub fn points(&self) -> Rows<'_> {
         if self.domain.is_natural { self.solver.batch() } else { self.decoded.rows() }
+    }
+
+    /// The batch, and room for the residuals that are wanted.
+    #[inline(always)]
+    pub fn points_and_residuals(&mut self) -> (Rows<'_>, &mut [Vec<f64>]) {
+        let points = if self.domain.is_natural { self.solver.batch() } else { self.decoded.rows() };
+        (points, &mut self.residuals)
     }
 
     /// Takes a normalised row for each point. Returns whether that ended an iteration.

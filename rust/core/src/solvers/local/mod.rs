@@ -1,9 +1,12 @@
 //! Solvers that go downhill from one point.
 
 mod bfgs;
+mod gauss_newton;
 mod integers;
+mod levenberg;
 mod quadratic;
 mod quasi_newton;
 
 pub use integers::IntegerSearch;
+pub use levenberg::{FINEST_PROBE, Levenberg};
 pub use quasi_newton::QuasiNewton;
