@@ -1,9 +1,8 @@
 """`compare` and `sweep`: make the runs of a study, and return them ready to be judged."""
 
-import math
 from collections.abc import Iterable, Mapping
 from functools import partial
-from itertools import product
+from itertools import islice, product
 from os import PathLike
 from typing import Any
 
@@ -26,7 +25,7 @@ def compare(
     *,
     seeds: int | Iterable[int] = DEFAULT_SEEDS,
     max_evals: Evaluations = None,
-    max_iter: int | None = None,
+    max_iter: Evaluations = None,
     workers: Workers = 1,
     path: str | PathLike[str] | None = None,
     verify: bool = True,
@@ -34,18 +33,21 @@ def compare(
 ) -> Study:
     """Run each solver on each problem with each seed, on equal budgets and from common starts.
 
-    The study counts and records the evaluations itself, and ignores what a solver returns. A
-    solver's crash goes in its run's `error`. An exception that ends the study, such as
-    `KeyboardInterrupt`, has a study of the finished runs, if any, as its `partial_result`.
+    The study counts and records the evaluations itself. A solver's crash goes in its run's `error`,
+    is reported on standard error, and is run again by the next call with the same `path`. An
+    exception that ends the study, such as `KeyboardInterrupt`, has a study of the finished runs,
+    if any, as its `partial_result`.
 
     Args:
         solvers: By name, functions `solver(fun, bounds, *, x0, max_evals, seed)`, where `bounds`
-            is a `(d, 2)` array.
+            is a `(d, 2)` array. They also get `constraints` and `integrality` from a problem
+            that has them.
         problems: One or several `Problem`s or problems of the `ioh` package.
         seeds: How many, counted from 0, or the seeds themselves.
         max_evals: The budget of a run, or a function from the dimension to it. By default 10,000,
             unless `max_iter` is given.
-        max_iter: Passed on to each solver, whose iterations the study cannot count.
+        max_iter: Passed on to each solver, whose iterations the study cannot count. It too may
+            be a function of the dimension.
         workers: A count (-1 for all cores), an `Executor` or a Dask `Client` to share the runs.
         path: A folder in which each run is stored as it ends. Runs found there are not repeated.
         verify: Refuse stored runs if a solver's code or a problem's values have changed. Other
@@ -63,12 +65,12 @@ def compare(
 
 def sweep(
     solver: Solver,
-    grid: Mapping[str, Iterable[Any]],
+    grid: Mapping[str, Iterable[Any]] | Iterable[Mapping[str, Any]],
     problems: Any,
     *,
     seeds: int | Iterable[int] = DEFAULT_SEEDS,
     max_evals: Evaluations = None,
-    max_iter: int | None = None,
+    max_iter: Evaluations = None,
     workers: Workers = 1,
     path: str | PathLike[str] | None = None,
     verify: bool = True,
@@ -77,6 +79,7 @@ def sweep(
 ) -> Study:
     """Compare `solver` with itself under each combination of the values in `grid`.
 
+    `grid` may also be a list of the combinations, such as `[{"limit": 5}, {"limit": 50}]`.
     Each combination is named like `limit=5`, and each option becomes a column of `Study.runs`.
     `options` go to the solver unchanged, and the other arguments are those of `compare`.
 
@@ -90,28 +93,40 @@ def sweep(
     >>> study.solvers, study.problems[0][:9]
     (('limit=5', 'limit=50'), 'sphere-2d')
     """
-    if not isinstance(grid, Mapping) or not grid:
-        raise TypeError('grid must map options to their values, such as {"limit": [5, 20, 50]}')
-    axes = {name: _values(name, values, options) for name, values in grid.items()}
-    if "dim" in axes:
-        problems = _in_dimensions(problems, axes.pop("dim"))
-    if math.prod(map(len, axes.values())) > MAX_COMBINATIONS:
-        raise ValueError(f"the grid is past the limit of {MAX_COMBINATIONS:,} combinations")
-    entrants = []
-    for values in product(*axes.values()):
-        chosen = dict(zip(axes, values, strict=True))
+    if isinstance(grid, Mapping) and grid:
+        axes = {name: _values(name, values) for name, values in grid.items()}
+        if "dim" in axes:
+            problems = _in_dimensions(problems, axes.pop("dim"))
+        grid = (dict(zip(axes, values, strict=True)) for values in product(*axes.values()))
+    solvers = []
+    for chosen in _combinations(grid, options):
         shown = {name: _plain(value) for name, value in chosen.items()}
         label = ", ".join(f"{name}={value}" for name, value in shown.items()) or name_of(solver)
-        entrants.append(NamedSolver(label, partial(solver, **options, **chosen), shown))
+        solvers.append(NamedSolver(label, partial(solver, **options, **chosen), shown))
     cases = read_cases(problems, read_budget(max_evals, max_iter))
-    return conduct(entrants, cases, seeds, workers, path, verify, progress, Study)
+    return conduct(solvers, cases, seeds, workers, path, verify, progress, Study)
 
 
-def _values(name: str, values: Any, fixed: Mapping[str, object]) -> list[Any]:
-    if name in fixed:
-        raise ValueError(f"{name} is both swept and fixed")
-    if name in COLUMNS and name != "dim":
-        raise ValueError(f"{name} cannot be swept: the study has a column of that name")
+def _combinations(given: Any, fixed: Mapping[str, object]) -> list[Mapping[str, Any]]:
+    listed = list(islice(given, MAX_COMBINATIONS + 1)) if isinstance(given, Iterable) else []
+    if not listed or not all(isinstance(chosen, Mapping) for chosen in listed):
+        raise TypeError(
+            'grid must map options to their values, such as {"limit": [5, 20]}, or list the '
+            'settings, such as [{"limit": 5}, {"limit": 20}]'
+        )
+    if len(listed) > MAX_COMBINATIONS:
+        raise ValueError(f"the grid is past the limit of {MAX_COMBINATIONS:,} combinations")
+    for name in {name for chosen in listed for name in chosen}:
+        if name in fixed:
+            raise ValueError(f"{name} is both swept and fixed")
+        if name == "dim":
+            raise ValueError("a setting cannot have a dim: pass a problem in each dimension")
+        if name in COLUMNS:
+            raise ValueError(f"{name} cannot be swept: the study has a column of that name")
+    return listed
+
+
+def _values(name: str, values: Any) -> list[Any]:
     if isinstance(values, str) or not isinstance(values, Iterable):
         raise TypeError(f"the values of {name} must be a list, such as [{values!r}]")
     listed = list(values)

@@ -19,6 +19,10 @@ from essaim.problem import Problem
 
 _SUMMARIES = {name: summary for name, summary, _ in catalogue()}
 _LEAST_DIMS = {name: least for name, _, least in catalogue()}
+_MULTIMODAL = (
+    "rastrigin", "ackley", "griewank", "schwefel", "levy", "styblinski_tang", "alpine", "salomon",
+    "lunacek",
+)  # fmt: skip
 
 
 class Function(CoreFunction):
@@ -41,7 +45,11 @@ class Function(CoreFunction):
         dim, instance = read_count("dim", dim), read_count("instance", instance, least=0)
         fun = Function(self.name, dim, instance)
         bounds, optimum, solution = fun.facts(dim)
-        return Problem(fun, [bounds] * dim, f"{self.name}-{dim}d-i{instance}", optimum, solution)
+        name = f"{self.name}-{dim}d-i{instance}"
+        group = "multimodal" if self.name in _MULTIMODAL else "unimodal"
+        return Problem(
+            fun, [bounds] * dim, name, optimum, solution, function=self.name, group=group
+        )
 
 
 def suite(dims: Iterable[int] = (2, 5, 10), instances: Iterable[int] = (1,)) -> list[Problem]:

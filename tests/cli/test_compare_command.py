@@ -26,12 +26,17 @@ def folder(tmp_path, monkeypatch):
     sys.modules.pop("mine", None)
 
 
-def test_by_default_the_three_solvers_meet_the_suite(capsys):
-    assert main([*QUICK, "--path", "runs"]) == 0
+def test_by_default_minimize_meets_the_textbook_and_scipy(folder, capsys):
+    options = ["--path", "runs", "--by", "group", "--table", "t.md", "--baseline", "minimize"]
+    assert main(["compare", "--seeds", "2", "--max-evals", "4d", *options]) == 0
     study = Study.load("runs")
-    assert study.solvers == ("pso", "abc", "sa")
-    assert set(study.problems) == {p.name for p in functions.suite(dims=[5, 10], instances=[1])}
-    assert "beats_next" in capsys.readouterr().out
+    assert study.solvers[:4] == ("minimize", "pso-classic", "abc-classic", "sa-classic")
+    assert study.solvers[4].startswith("scipy-")
+    assert set(study.problems) == {p.name for p in functions.suite(dims=[5], instances=[1])}
+    assert set(study.runs["nfev"]) == {20}
+    out = capsys.readouterr().out
+    assert "Ahead of the next" in out and "Wins" in out and "\nmultimodal\n" in out
+    assert "| rastrigin-5d-i1" in (folder / "t.md").read_text(encoding="utf-8")
 
 
 def test_users_solvers_and_problems_to_a_report_and_a_table(folder, capsys):
@@ -56,6 +61,7 @@ def test_users_solvers_and_problems_to_a_report_and_a_table(folder, capsys):
         ("--problems mine:line", "essaim.Problem"),
         ("--problems mine:problems --dims 3", "--dims"),
         ("--seeds 0", "seeds"),
+        ("--table t.tex --baseline pso", "--baseline must be one of minimize"),
         ("-o report.doc", ".html"),
         ("-o absent/report.html", "does not exist"),
     ],

@@ -54,7 +54,7 @@ def test_a_missing_run_is_pointed_out(run, tmp_path):
     with (tmp_path / "logs/f.info").open("a") as index:
         index.write("funcId = 2, DIM = 2, algId = 'a'\ng.dat, 1:1|3\n")
     (tmp_path / "logs/g.dat").write_text("%\n1 0 3\n")
-    assert "lacks 1 run" in " ".join(run("logs")[1][-1])
+    assert "bbob_f2-2d-i1, which b lacks" in " ".join(run("logs")[1][-1])
 
 
 def test_names_stay_text_in_a_page(run, tmp_path):

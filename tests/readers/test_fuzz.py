@@ -1,4 +1,4 @@
-"""Damaged files are read or refused with a `ValueError`, and the short cut changes no result.
+"""Damaged files are read or refused with a `ValueError`, and a long table is read as a short one is.
 
 `READER_FUZZ=2000 pytest tests/readers/test_fuzz.py` searches for longer, from a new seed.
 """
@@ -14,9 +14,10 @@ import numpy as np
 import openpyxl
 import pytest
 from essaim import profiles, read_logs
-from essaim.readers import tidy
+from essaim.readers import delimited
 from pandas.testing import assert_frame_equal
 
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 ROUNDS = int(os.environ.get("READER_FUZZ", 120))
 PIECES = [
     *",;\t\n\r\"'#%-+.e0 \0:|[]{}<>\ufeff\xa0\x0c\u0663", "", "NA", "nan", "inf", "-inf", "1e999",
@@ -104,9 +105,11 @@ def test_damaged_workbook(tmp_path, chance):
     "row", ["p{i},2,{x},NA", "{i},2,{x},", "p{i};2;{comma};1", "p{i}\t2\t{x}\t-inf"]
 )
 @pytest.mark.parametrize("header", ["problem n f0 a", "a n b c", "problem seed value solver"])
-def test_the_short_cut_changes_nothing(tmp_path, monkeypatch, chance, header, row):
-    def outcome(short_cut):
-        monkeypatch.setattr(tidy, "from_text", short_cut)
+def test_numbers_that_pandas_reads_are_those_of_the_text(
+    tmp_path, monkeypatch, chance, header, row
+):
+    def outcome(rows_read_as_text):
+        monkeypatch.setattr(delimited, "_OPENING_ROWS", rows_read_as_text)
         try:
             return profiles.read_table(tmp_path / "t.csv")
         except ValueError as error:
@@ -116,11 +119,10 @@ def test_the_short_cut_changes_nothing(tmp_path, monkeypatch, chance, header, ro
     numbers = [repr(chance.random() * 10 ** chance.randint(-9, 9)) for _ in range(103)]
     rows = [row.format(i=i, x=x, comma=x.replace(".", ",")) for i, x in enumerate(numbers)]
     opening = "\n".join([header.replace(" ", delimiter), *rows[:100]]) + "\n"
-    ending, short_cut = "\n".join(rows[100:]) + "\n", tidy.from_text
-    assert short_cut(opening + ending, delimiter, None) is not None
+    ending = "\n".join(rows[100:]) + "\n"
     for _ in range(ROUNDS // 12):
         (tmp_path / "t.csv").write_bytes((opening + damage(ending, chance)).encode())
-        quick, slow = outcome(short_cut), outcome(lambda *_: None)
+        quick, slow = outcome(50), outcome(1000)
         if isinstance(slow, str) or isinstance(quick, str):
             assert str(quick) == str(slow)
         else:

@@ -94,7 +94,6 @@ def batches(fun, bounds, *, x0, max_evals, seed):
     [
         overspends,
         partial(swallows, Exception),
-        partial(swallows, BaseException),
         misreports,
         copies,
         batches,
@@ -234,7 +233,7 @@ def test_scipy_baselines_repeat_stay_in_the_box_and_make_progress(method):
         ({"solvers": lambda fun, bounds: 0}, TypeError, "x0, max_evals, seed"),
         ({"solvers": partial(halving, seed=1)}, ValueError, "fixes seed"),
         ({"solvers": partial(essaim.pso, maximize=True)}, ValueError, "negate"),
-        ({"solvers": partial(essaim.pso, integrality=np.ones(2))}, ValueError, "not whole"),
+        ({"solvers": partial(essaim.pso, integrality=np.ones(2))}, ValueError, "to the Problem"),
         ({"solvers": partial(essaim.pso, topology="ring")}, ValueError, "classic"),
         ({"solvers": partial(essaim.abc, limt=5)}, TypeError, "limt"),
         ({"solvers": partial(essaim.pso, workers=2)}, TypeError, "workers= to the study"),

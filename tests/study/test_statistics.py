@@ -105,16 +105,17 @@ def study():
 
 
 def test_quality_is_measured_against_the_best_of_all_seeds(study):
-    assert study.quality_profile()([0, 0.1, 0.25]).tolist() == [[0.5, 0], [0.5, 0.5], [1, 0.5]]
-    assert study.quality_profile(budget=10)([0, 0.12]).tolist() == [[0, 0.5], [0.5, 0.5]]
+    assert study.quality_profile()([0, 0.1, 0.25]).tolist() == [[0.5, 0], [0.5, 1], [1, 1]]
+    assert study.quality_profile(budget=10)([0, 0.12]).tolist() == [[0, 1], [0.5, 1]]
     assert study.quality_profile(reference="optimum")([0.49, 0.5]).tolist() == [[0, 0], [1, 0]]
-    assert "lacks 1 run" in ranking.cautions(study.runs, strong=False)[0]
+    assert "unequal numbers of runs" in study.cautions()[0]
 
 
 def test_costs_are_first_evaluations_counted_from_one(study):
-    assert study.performance_profile(0.25)([1, 2]).tolist() == [[0.5, 0.5], [1, 0.5]]
-    assert study.data_profile(0.25)([1, 2, 3]).tolist() == [[0, 0.5], [0.5, 0.5], [1, 0.5]]
-    assert study.target_profile([10, 15])([1, 20]).tolist() == [[0, 0.25], [0.75, 0.25]]
+    # a takes 6 and 9 evaluations, and both of its runs meet b's only one, which takes 3.
+    assert study.performance_profile(0.25)([1, 2, 3]).tolist() == [[0, 1], [0.5, 1], [1, 1]]
+    assert study.data_profile(0.25)([1, 2, 3]).tolist() == [[0, 1], [0.5, 1], [1, 1]]
+    assert study.target_profile([10, 15])([1, 20]).tolist() == [[0, 0.5], [0.75, 0.5]]
 
 
 def test_convergence_by_hand(study):

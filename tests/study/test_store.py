@@ -13,6 +13,7 @@ import numpy as np
 import pytest
 from essaim import Problem, Study, compare, sweep
 from essaim.study import random_search
+from essaim.study.running.solvers import SEED_FOR_ZERO
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from study.kit import bowl, contents, halving, squares
@@ -48,10 +49,10 @@ def test_only_new_runs_are_made(tmp_path):
     work(a, bowl(), seeds=2)
     made.clear()
     grown = work(both, bowl(), seeds=3)
-    assert sorted(made) == [("a", 2, 2), ("b", 2, 0), ("b", 2, 1), ("b", 2, 2)]
+    assert sorted(made) == [("a", 2, 2), ("b", 2, 1), ("b", 2, 2), ("b", 2, SEED_FOR_ZERO)]
     made.clear()
     assert work(a, [bowl(), bowl(3, "big")], seeds=1).runs["problem"].tolist() == ["bowl", "big"]
-    assert made == [("a", 3, 0)]
+    assert made == [("a", 3, SEED_FOR_ZERO)]
     assert len(Study.load(tmp_path).records) == 7
     assert contents(grown) == contents(compare(both, bowl(), seeds=3, max_evals=5))
 

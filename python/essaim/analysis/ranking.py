@@ -1,15 +1,21 @@
 """Rank solvers by the area under their quality profile, and say how sure the ranking is."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 
+from essaim.analysis.matrix import Budget, RunMatrix
 from essaim.profiles import QualityProfile
+from essaim.study.run import counted, crash_note
 
 R1 = 5
 """On a linear axis every fair solver has an area near 1; this widens the accurate end."""
 
 _SURE = 0.95
 _FEWEST_PROBLEMS = 5
+# A population may overshoot its budget by a generation, but not by this factor.
+_UNEQUAL = 1.2
 
 
 def by_area(quality: QualityProfile) -> pd.DataFrame:
@@ -23,7 +29,7 @@ def by_area(quality: QualityProfile) -> pd.DataFrame:
 
 
 def verdict(ranking: pd.DataFrame, problems: int) -> str:
-    """What `by_area` found on so many problems, in a sentence or two."""
+    """What `by_area` found on so many problems, with instances counted as one."""
     if len(ranking) == 1:
         return f"{ranking.index[0]} is the only solver, so there is no ranking."
     first, second = ranking.index[:2]
@@ -42,29 +48,58 @@ def verdict(ranking: pd.DataFrame, problems: int) -> str:
     )
 
 
-def cautions(runs: pd.DataFrame, strong: bool) -> list[str]:
-    """What a reader must know before trusting the ranking of `Study.runs`."""
-    notes = []
-    has_start = (runs["f0"].abs() < np.inf).groupby([runs["problem"], runs["seed"]])
-    absent = len(has_start) * runs["solver"].nunique() - len(runs)
-    if absent:
-        notes.append(f"The study lacks {counted(absent, 'run')}; profiles count them as failures.")
-    for solver, errors in runs.dropna(subset="error").groupby("solver", sort=False)["error"]:
-        notes.append(f"{solver} crashed in {counted(len(errors), 'run')}: {errors.iloc[0]}")
+def wins_and_losses(tests: pd.DataFrame, solvers: Sequence[str]) -> pd.DataFrame:
+    """How many of `Study.rank_tests` each solver won, and lost."""
+    decided = tests.dropna(subset="winner")
+    losers = decided["first"].where(decided["first"] != decided["winner"], decided["second"])
+    counts = {"wins": decided["winner"].value_counts(), "losses": losers.value_counts()}
+    return pd.DataFrame(
+        {name: c.reindex(list(solvers), fill_value=0) for name, c in counts.items()}
+    )
+
+
+def mishaps(runs: pd.DataFrame, source: str) -> list[str]:
+    """What went wrong in `Study.runs`, in sentences."""
+    notes = [
+        crash_note(str(solver), len(errors), errors.iloc[0])
+        for solver, errors in runs.dropna(subset="error").groupby("solver", sort=False)["error"]
+    ]
     for name, outside in runs.groupby("solver", sort=False)["outside"].sum().items():
         if outside:
-            notes.append(f"{name} wasted {counted(outside, 'evaluation')} outside the box.")
-    startless = int((~has_start.transform("any")).sum())
-    if startless:
-        effect = (
-            "the ranking uses the strong profile, which measures against the worst solver"
-            if strong
-            else "profiles credit nobody there"
+            wasted = counted(outside, "evaluation")
+            notes.append(f"{name} wasted {wasted} outside the box, or between integers.")
+    repeats = runs.groupby(["problem", "solver"]).size().groupby("problem")
+    if (repeats.min() < repeats.max()).any():
+        notes.append(
+            "The solvers made unequal numbers of runs; each is judged by all that it made."
         )
-        notes.append(f"The start has no finite value in {counted(startless, 'run')}: {effect}.")
+    has_start = (runs["f0"].abs() < np.inf).groupby([runs["problem"], runs["seed"]])
+    startless = int((~has_start.transform("any")).sum())
+    if startless and source != "table":
+        notes.append(
+            f"The start is infeasible or has no finite value in {counted(startless, 'run')}: "
+            "profiles measure there from the worst first value of any solver."
+        )
     return notes
 
 
-def counted(count: int, noun: str) -> str:
-    """Such as `1 run` or `1,200 runs`."""
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+def unequal_budgets(matrix: RunMatrix, budget: Budget) -> list[str]:
+    """A sentence, if in some dimension a solver that had not succeeded stopped before another."""
+    runs = pd.DataFrame(
+        {
+            "solver": [run.solver for run in matrix.runs],
+            "dim": [run.dim for run in matrix.runs],
+            "spent": np.minimum([run.nfev for run in matrix.runs], matrix.budgets(budget)),
+            "solved": matrix.of_runs(matrix.values(budget) - matrix.optima[:, None]) <= 1e-8,
+        }
+    )
+    for dim, part in runs.groupby("dim"):
+        solvers = part.groupby("solver").agg({"spent": "max", "solved": "all"})
+        spent, unfinished = solvers["spent"], solvers["spent"][~solvers["solved"]]
+        if len(unfinished) and spent.max() > _UNEQUAL * unfinished.min():
+            return [
+                f"The budgets were unequal: with {dim} variables, {unfinished.idxmin()} stopped by "
+                f"{unfinished.min():,.0f} evaluations and {spent.idxmax()} went on to "
+                f"{spent.max():,.0f}. Give a budget to compare them at equal cost."
+            ]
+    return []

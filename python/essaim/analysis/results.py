@@ -1,33 +1,41 @@
 """The outcome of a comparison: its runs, and the tables and profiles that they yield."""
 
+import warnings
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
 from essaim import profiles
-from essaim.analysis import ranking, statistics
-from essaim.analysis.matrix import RunMatrix
-from essaim.arrays import Floats
+from essaim.analysis import measures, ranking, statistics
+from essaim.analysis.imported import runs_of_table
+from essaim.analysis.matrix import Budget, RunMatrix
+from essaim.analysis.pairing import Pairing, function_of
+from essaim.analysis.paper import paper_table
 from essaim.export import tables
-from essaim.study.run import COLUMNS, Run
+from essaim.export.paper import PaperTable
+from essaim.study.run import COLUMNS, Run, counted
 from essaim.study.storing import journal
 
-SOLVED_WITHIN = 1e-8
-# The 51 targets of COCO's runtime distributions (Hansen et al. 2021).
-_TARGET_GAPS = np.logspace(2, -8, 51)
+Reference = Literal["best", "optimum"]
+_Profile = TypeVar("_Profile", bound=profiles.StepCurves)
 
 
 class Study:
     """Runs of solvers on problems, as `essaim.compare` and `essaim.sweep` return them.
 
-    `records` holds each `Run` with its history, `solvers` and `problems` their names, and
-    `settings` what is needed to repeat the study, in words.
+    `records` holds each `Run` with its history, `solvers` and `problems` their names, `settings`
+    what is needed to repeat the study, in words, and `source` where the runs came from.
+
+    Rankings, profiles and tests take the instances of a function as repetitions of it, and compare
+    solvers on what they all ran. A `budget` reads each run after so many evaluations, and may be a
+    function of the dimension.
 
     >>> import essaim
     >>> from essaim import functions
@@ -42,18 +50,25 @@ class Study:
     ['pso']
     """
 
-    def __init__(self, runs: Iterable[Run], settings: Mapping[str, str] | None = None) -> None:
+    def __init__(
+        self,
+        runs: Iterable[Run],
+        settings: Mapping[str, str] | None = None,
+        *,
+        source: Literal["runs", "logs", "table"] = "runs",
+    ) -> None:
         self.records = tuple(runs)
         self.settings = dict(settings or {})
+        self.source = source
         self.solvers = tuple(dict.fromkeys(run.solver for run in self.records))
         self.problems = tuple(dict.fromkeys(run.problem for run in self.records))
+        # The place of each solver's colour, which a selection inherits.
+        self.looks = {name: place for place, name in enumerate(self.solvers)}
         if not self.records:
             raise ValueError("a study needs at least one run")
-        seen = set()
-        for run in self.records:
-            if run.key in seen:
-                raise ValueError(f"two runs have the solver, problem and seed {run.key}")
-            seen.add(run.key)
+        ((key, count),) = Counter(run.key for run in self.records).most_common(1)
+        if count > 1:
+            raise ValueError(f"two runs have the solver, problem and seed {key}")
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> "Study":
@@ -63,11 +78,27 @@ class Study:
             raise FileNotFoundError(f"no runs of a study are stored in {path}")
         return cls(stored.ordered_runs(), stored.definitions.settings({}))
 
+    @classmethod
+    def from_table(cls, frame: pd.DataFrame) -> "Study":
+        """A study of final values alone, with every table and test that needs no history.
+
+        `frame` has the columns `problem`, `solver`, `seed` and `value`, where NaN is a failure, or
+        is what `profiles.read_table` returns. `dim`, `function`, `instance`, `group`, `optimum`
+        and `f0` are read too.
+
+        >>> import essaim, pandas as pd
+        >>> frame = pd.DataFrame({"problem": "p", "solver": ["a", "b"], "seed": 0, "value": [2, 1]})
+        >>> essaim.Study.from_table(frame).ranking().index.tolist()
+        ['b', 'a']
+        """
+        return cls(runs_of_table(frame), {"Read from": "a table of final values"}, source="table")
+
     @property
     def runs(self) -> pd.DataFrame:
-        """A row for each run: solver, problem, dim, seed, fun, nfev, seconds, error, f0, outside.
+        """A row for each run, with these columns and one for each option of a sweep.
 
-        A sweep adds a column for each of its options.
+        `solver`, `problem`, `dim`, `seed`, `fun`, `nfev`, `seconds`, `error`, `f0`, `outside`,
+        `function` and `group`.
         """
         return self._frame.copy()
 
@@ -79,64 +110,130 @@ class Study:
     @property
     def optima_known(self) -> bool:
         """Whether every problem states its optimum."""
-        return not np.isnan(self._grid.optima).any()
+        return not np.isnan(self._all.optima).any()
+
+    @property
+    def lacks_starts(self) -> bool:
+        """Whether most start values are not finite, so that the worst first value stands in."""
+        return bool(np.isnan(self._all.given_f0).mean() > 0.5)
+
+    def precision(self) -> float:
+        """The default of `within`: 1e-8, or less if a problem starts within 1 of its optimum."""
+        return float(measures.precisions(self._all, None).min())
 
     def select(
         self,
         solvers: str | Iterable[str] | None = None,
         problems: str | Iterable[str] | None = None,
+        *,
+        dims: int | Iterable[int] | None = None,
+        functions: str | Iterable[str] | None = None,
+        groups: str | Iterable[str] | None = None,
     ) -> "Study":
-        """The study of some of the solvers, on some of the problems."""
-        kept_solvers = _chosen(solvers, self.solvers, "solver")
-        kept_problems = _chosen(problems, self.problems, "problem")
-        dropped = {f"Solver {name}" for name in self.solvers if name not in kept_solvers}
-        dropped |= {f"Problem {name}" for name in self.problems if name not in kept_problems}
-        return Study(
-            (r for r in self.records if r.solver in kept_solvers and r.problem in kept_problems),
-            {name: text for name, text in self.settings.items() if name not in dropped},
-        )
+        """The part of the study that matches all that is given. Solvers keep their colours.
+
+        A name of `problems` may also be a row of `table`, which stands for all its instances.
+        """
+        frame, kept = self._frame, np.ones(len(self.records), bool)
+        if problems is not None:
+            pairing = self._pairing
+            rows = {label: pairing.instances[key] for key, label in pairing.labels.items()}
+            problems = [name for row in _listed(problems) for name in rows.get(row, [row])]
+        wanted = [solvers, problems, dims, functions, groups]
+        for column, given in zip(
+            ("solver", "problem", "dim", "function", "group"), wanted, strict=True
+        ):
+            if given is not None:
+                kept &= frame[column].isin(_chosen(given, frame[column].dropna().unique(), column))
+        if not kept.any():
+            raise ValueError("no run matches all that is selected")
+        part = Study((self.records[place] for place in np.flatnonzero(kept)), source=self.source)
+        dropped = {f"Solver {name}" for name in {*self.solvers} - {*part.solvers}}
+        dropped |= {f"Problem {name}" for name in {*self.problems} - {*part.problems}}
+        part.settings = {name: text for name, text in self.settings.items() if name not in dropped}
+        part.looks = self.looks
+        return part
 
     def summary(
         self,
         by: str | Sequence[str] = ("problem", "solver"),
         *,
-        budget: float | None = None,
+        budget: Budget = None,
         within: float | None = None,
-        gaps: bool = False,
+        gaps: bool | None = None,
     ) -> pd.DataFrame:
-        """Statistics of the best values, grouped `by` columns of `runs`.
+        """Statistics of the best values of all the runs, grouped `by` columns of `runs`.
 
         A run succeeds if it comes `within` so much of the optimum, or of the best value found if
         the optimum is not known: by default 1e-8. `ert` is the expected number of evaluations to
-        succeed, restarts included. `budget` stops the clock after so many evaluations, and `gaps`
-        subtracts the optimum from the values.
+        succeed, restarts included. `gaps` subtracts the optimum from the values, as is the default
+        by function or group if the optima are known.
         """
-        grid, runs = self._grid, self.runs
-        keys = [by] if isinstance(by, str) else list(by)
-        _chosen(keys, tuple(runs.columns), "column")
-        references = grid.references()
-        runs["fun"] = grid.of_runs(grid.values(budget))
-        runs["cost"] = grid.of_runs(grid.costs(references + self._precisions(within)))
-        if budget is not None:
-            runs["cost"] = runs["cost"].where(runs["cost"] <= budget, np.inf)
-            runs["nfev"] = runs["nfev"].clip(upper=budget)
-            runs["seconds"] = runs["seconds"].where(self._frame["nfev"] <= budget)
-        if gaps:
-            runs["fun"] -= np.nan_to_num(references)[grid.rows]
-        order = np.lexsort([runs[key].factorize()[0] for key in reversed(keys)])
-        return statistics.summarise(runs.iloc[order], keys)
+        keys = _chosen(by, self._frame.columns, "column")
+        if gaps is None:
+            gaps = (
+                self.optima_known
+                and "problem" not in keys
+                and bool({"function", "group"} & {*keys})
+            )
+        table = measures.summary(self._all, self.runs, keys, self._timed(budget), within, gaps)
+        return table.drop(columns=["errors", "seconds", "ert"]) if self.source == "table" else table
 
-    def ranking(self, budget: float | None = None) -> pd.DataFrame:
+    def table(
+        self,
+        baseline: str | None = None,
+        *,
+        budget: Budget = None,
+        within: float | None = None,
+        alpha: float = 0.05,
+    ) -> PaperTable:
+        """Problems by solvers, for a paper: the mean ± standard deviation of the gap, as text.
+
+        Gaps `within` so much of the optimum count as 0, and the best mean of a row is bold. Beside
+        a `baseline`, each other solver is marked as better (+), worse (minus) or neither (=) by
+        a rank-sum test at the level `alpha`, with Holm's correction within the row.
+        """
+        if baseline is not None:
+            _chosen(baseline, self.solvers, "solver")
+        return paper_table(self._samples(budget, within), self.solvers, baseline, alpha)
+
+    def ranking(self, budget: Budget = None, *, by: str | None = None) -> pd.DataFrame:
         """The solvers, best first, by the area under the quality profile with `r1=5`.
 
         `beats_next` is the share of resampled test sets on which a solver stays above the next.
+        `by` ranks them apart for each `"dim"`, `"function"` or `"group"`. It warns if problems are
+        left out, or if logged budgets were unequal.
         """
-        return ranking.by_area(self.quality_profile(budget, strong=self.lacks_starts))
+        for note in self._pairing.left_out_functions() + self._unequal_budgets(budget):
+            warnings.warn(note, stacklevel=2)
+        if by is None:
+            return ranking.by_area(self.quality_profile(budget))
+        parts = self.split(by)
+        rankings = [ranking.by_area(part.quality_profile(budget)) for part in parts.values()]
+        return pd.concat(rankings, keys=list(parts), names=[by])
+
+    def split(self, by: str) -> dict[Any, "Study"]:
+        """A study for each `"dim"`, `"function"` or `"group"` whose solvers can be ranked."""
+        if by not in ("dim", "function", "group"):
+            raise ValueError(f'by must be "dim", "function" or "group", not {by!r}')
+        values = self._frame[by].dropna().unique().tolist()
+        if not values:
+            raise ValueError(f"no problem of the study has a {by}")
+        parts = {
+            v: self.select(**{f"{by}s": [v]}) for v in (sorted(values) if by == "dim" else values)
+        }
+        return {value: part for value, part in parts.items() if part._pairing.common}
+
+    def cautions(self, budget: Budget = None) -> list[str]:
+        """What a reader must know before trusting the ranking, in sentences."""
+        pairing = self._pairing
+        notes = pairing.left_out_instances() + pairing.left_out_functions()
+        return notes + self._unequal_budgets(budget) + ranking.mishaps(self._frame, self.source)
 
     def rank_tests(
-        self, *, budget: float | None = None, within: float | None = None, alpha: float = 0.05
+        self, *, budget: Budget = None, within: float | None = None, alpha: float = 0.05
     ) -> pd.DataFrame:
-        """A rank-sum test of each pair of solvers on each problem.
+        """A rank-sum test of each pair of solvers on each problem, with its instances pooled.
 
         `effect` is the chance that a run of `first` beats one of `second`. Holm's correction
         covers the pairs of one problem, and `winner` is set where it leaves at most `alpha`.
@@ -145,46 +242,53 @@ class Study:
         return statistics.rank_tests(self._samples(budget, within), self.solvers, alpha)
 
     def friedman(
-        self, *, budget: float | None = None, within: float | None = None
+        self, *, budget: Budget = None, within: float | None = None
     ) -> statistics.Friedman:
         """The mean `ranks` of the solvers' medians over the problems, and Friedman's `pvalue`."""
-        return statistics.friedman(self._samples(budget, within), self.solvers)
+        return statistics.friedman(self._samples(budget, within, self._common), self.solvers)
+
+    def nemenyi(
+        self, *, budget: Budget = None, within: float | None = None, alpha: float = 0.05
+    ) -> statistics.Nemenyi:
+        """The post-hoc test of which mean ranks differ, once Friedman's has found that some do.
+
+        It has the `ranks`, the `critical_difference` at the level `alpha`, and the `pairs`.
+        """
+        return statistics.nemenyi(self._samples(budget, within, self._common), self.solvers, alpha)
 
     def quality_profile(
-        self,
-        budget: float | None = None,
-        *,
-        strong: bool = False,
-        reference: Literal["best", "optimum"] = "best",
+        self, budget: Budget = None, *, strong: bool = False, reference: Reference = "best"
     ) -> profiles.QualityProfile:
         """The quality profile of the best values, at the end or after `budget` evaluations.
 
         Each problem and seed is a row. The `reference` is the best of those values on each
         problem, or its optimum where that is known.
         """
-        grid = self._grid
-        values = grid.values(budget)
-        return profiles.quality(
-            values,
-            grid.f0,
-            strong,
-            self._reference(values, reference, strong),
-            groups=grid.groups,
-            solvers=self.solvers,
+        return self._coloured(
+            measures.quality_profile(
+                self._common, self.solvers, self._timed(budget), strong, reference
+            )
         )
 
     def performance_profile(
-        self, tolerance: float = 1e-3, *, reference: Literal["best", "optimum"] = "best"
+        self, tolerance: float = 1e-3, *, reference: Reference = "best"
     ) -> profiles.CostProfile:
         """The performance profile of the evaluations to leave `tolerance` of the starting gap."""
-        return profiles.performance(self._costs(tolerance, reference), solvers=self.solvers)
+        matrix = self._histories()
+        costs = measures.costs(matrix, tolerance, reference)
+        return self._coloured(
+            profiles.performance(costs, weights=matrix.weights, solvers=self.solvers)
+        )
 
     def data_profile(
-        self, tolerance: float = 1e-3, *, reference: Literal["best", "optimum"] = "best"
+        self, tolerance: float = 1e-3, *, reference: Reference = "best"
     ) -> profiles.CostProfile:
         """The data profile of the evaluations to leave `tolerance` of the starting gap."""
-        costs = self._costs(tolerance, reference)
-        return profiles.data(costs, self._grid.dims, solvers=self.solvers)
+        matrix = self._histories()
+        costs = measures.costs(matrix, tolerance, reference)
+        return self._coloured(
+            profiles.data(costs, matrix.dims, weights=matrix.weights, solvers=self.solvers)
+        )
 
     def target_profile(self, gaps: ArrayLike | None = None) -> profiles.CostProfile:
         """The share of targets reached against evaluations / (dimension + 1).
@@ -192,14 +296,7 @@ class Study:
         The targets lie `gaps` above the optimum, or the best value found: by default the 51 from
         1e2 down to 1e-8.
         """
-        grid = self._grid
-        above = np.outer(grid.units(), _TARGET_GAPS) if gaps is None else np.ravel(gaps)
-        costs = grid.costs(grid.references()[:, None] + above)
-        return profiles.data(
-            costs.transpose(0, 2, 1).reshape(-1, len(self.solvers)),
-            grid.dims.repeat(costs.shape[2]),
-            solvers=self.solvers,
-        )
+        return self._coloured(measures.target_profile(self._histories(), self.solvers, gaps))
 
     def convergence(self, evaluations: ArrayLike | None = None) -> pd.DataFrame:
         """The quartiles of each solver's best value so far, at 200 budgets or at `evaluations`.
@@ -207,26 +304,28 @@ class Study:
         Values of different problems cannot be mixed, so with several they are shares of the gap
         between the start and the optimum, or the best value found.
         """
-        grid = self._grid
-        if evaluations is None:
-            evaluations = np.unique(np.geomspace(1, max(self._frame["nfev"].max(), 1), 200).round())
-        budgets = np.ravel(evaluations)
-        best = np.array([run.best_after(budgets) for run in self.records])
-        if len(self.problems) > 1:
-            least, start = (row[grid.rows, None] for row in (grid.references(), grid.f0))
-            with np.errstate(all="ignore"):
-                shares = np.where(best <= least, 0, (best - least) / np.maximum(start - least, 0))
-            best = np.where(np.isnan(shares), np.inf, shares)
-        members = self._frame.groupby("solver").indices
-        return pd.DataFrame(
-            np.hstack([statistics.quartiles(best[members[name]]) for name in self.solvers]).T,
-            pd.MultiIndex.from_product([self.solvers, budgets], names=["solver", "nfev"]),
-            ["q1", "median", "q3"],
-        )
+        several = len(self.problems) > 1
+        return measures.convergence(self._histories(), self.solvers, evaluations, several)
 
     def export(self, path: str | PathLike[str], table: pd.DataFrame | None = None) -> None:
-        """Write `table`, by default the summary, to a `.csv`, `.md` or `.tex` file."""
-        tables.export(self.summary() if table is None else table, path)
+        """Write `table` to a `.csv`, `.md` or `.tex` file.
+
+        By default it is the summary. The last two keep four digits, so there a known optimum is
+        subtracted from the values, and shown as `gap_to`.
+        """
+        if table is None:
+            table = self.summary() if Path(path).suffix.lower() == ".csv" else self.short_summary()
+        tables.export(table, path)
+
+    def short_summary(self) -> pd.DataFrame:
+        """The summary for four digits: any optimum but 0 is subtracted, and shown as `gap_to`."""
+        table = self.summary()
+        optima = {run.problem: run.optimum for run in self.records if run.optimum}
+        if optima:
+            offsets = table.index.get_level_values("problem").map(optima).to_numpy(float)
+            table[["mean", "best", "q1", "median", "q3"]] -= np.nan_to_num(offsets)[:, None]
+            table.insert(0, "gap_to", offsets)
+        return table
 
     def report(self, path: str | PathLike[str], title: str = "Comparison of solvers") -> None:
         """Write one self-contained HTML page: ranking, profiles, convergence, tables, settings."""
@@ -234,79 +333,80 @@ class Study:
 
         write_report(self, path, title)
 
-    @property
-    def lacks_starts(self) -> bool:
-        """Whether most start values are not finite, so that a weak profile would say little."""
-        return bool(np.isnan(self._grid.f0).mean() > 0.5)
-
-    def precision(self) -> float:
-        """The default of `within`: 1e-8, or less if a problem starts within 1 of its optimum."""
-        return float(self._precisions(None).min())
-
     def __repr__(self) -> str:
         counts = {"solver": self.solvers, "problem": self.problems, "run": self.records}
-        parts = [ranking.counted(len(items), noun) for noun, items in counts.items()]
+        parts = [counted(len(items), noun) for noun, items in counts.items()]
         errors = [run.error for run in self.records if run.error is not None]
         if errors:
-            parts.append(f"{ranking.counted(len(errors), 'error')}, such as {errors[0]}")
+            parts.append(f"{counted(len(errors), 'error')}, such as {errors[0]}")
         return f"<Study: {', '.join(parts)}>"
 
     @cached_property
-    def _grid(self) -> RunMatrix:
-        return RunMatrix(self.records, self.solvers, self.problems)
+    def _pairing(self) -> Pairing:
+        return Pairing(self.records, self.solvers)
+
+    @cached_property
+    def _all(self) -> RunMatrix:
+        return RunMatrix(self.records, self.solvers)
+
+    @cached_property
+    def _shared(self) -> RunMatrix:
+        return self._matrix_of(self._pairing.shared)
+
+    @cached_property
+    def _common(self) -> RunMatrix:
+        return self._matrix_of(self._pairing.common)
 
     @cached_property
     def _frame(self) -> pd.DataFrame:
         options = dict.fromkeys(name for run in self.records for name in run.options)
         columns = {name: [getattr(run, name) for run in self.records] for name in COLUMNS}
+        columns["function"] = [function_of(run)[0] for run in self.records]
         for name in options:
             values = [run.options.get(name) for run in self.records]
             # Beside None, pandas would turn 5 into 5.0 and None into NaN.
             columns[name] = [*map(str, values)] if None in values else values
         return pd.DataFrame(columns)
 
-    def _precisions(self, within: float | None) -> Floats:
-        if within is None:
-            return SOLVED_WITHIN * self._grid.units()
-        if not 0 <= within < np.inf:
-            raise ValueError(f"within must be a finite number from 0 up, not {within!r}")
-        return np.full(len(self._grid.f0), float(within))
+    def _matrix_of(self, runs: Sequence[Run]) -> RunMatrix:
+        if not runs:
+            raise ValueError("no problem was run by all the solvers: select some that share one")
+        return self._all if runs is self.records else RunMatrix(runs, self.solvers)
 
-    def _samples(self, budget: float | None, within: float | None) -> dict[str, dict[str, Floats]]:
-        grid = self._grid
-        solved = grid.optima + self._precisions(within)
-        values = grid.of_runs(np.fmax(grid.values(budget), solved[:, None]))
-        samples: dict[str, dict[str, list[float]]] = {name: {} for name in self.problems}
-        for run, value in zip(self.records, values.tolist(), strict=True):
-            samples[run.problem].setdefault(run.solver, []).append(value)
-        return {
-            problem: {solver: np.array(sample) for solver, sample in found.items()}
-            for problem, found in samples.items()
-        }
+    def _histories(self) -> RunMatrix:
+        if self.source == "table":
+            raise ValueError(
+                "this needs the history of each run, and a table has only final values"
+            )
+        return self._common
 
-    def _reference(self, values: Floats, reference: str, strong: bool = False) -> Floats:
-        grid = self._grid
-        if reference not in ("best", "optimum"):
-            raise ValueError(f'reference must be "best" or "optimum", not {reference!r}')
-        least = grid.least(values)
-        if reference == "optimum":
-            least = np.where(np.isnan(grid.optima), least, grid.optima)
-        # A start may be better than all that was found, if no solver evaluated it.
-        return least if strong else np.fmin(least, grid.f0)
+    def _timed(self, budget: Budget) -> Budget:
+        if budget is not None and self.source == "table":
+            raise ValueError("a table has only final values, so it cannot be read at a budget")
+        return budget
 
-    def _costs(self, tolerance: float, reference: str) -> Floats:
-        if not 0 <= tolerance <= 1:
-            raise ValueError(f"tolerance must lie between 0 and 1, not {tolerance!r}")
-        grid = self._grid
-        least = self._reference(grid.values(), reference)
-        with np.errstate(all="ignore"):
-            return grid.costs(np.minimum(least + tolerance * (grid.f0 - least), grid.f0))
+    def _samples(
+        self, budget: Budget, within: float | None, matrix: RunMatrix | None = None
+    ) -> statistics.Samples:
+        labels = self._pairing.labels
+        return measures.samples(matrix or self._shared, labels, self._timed(budget), within)
+
+    def _unequal_budgets(self, budget: Budget) -> list[str]:
+        return ranking.unequal_budgets(self._common, budget) if self.source == "logs" else []
+
+    def _coloured(self, profile: _Profile) -> _Profile:
+        profile.looks = [self.looks[name] for name in self.solvers]
+        return profile
 
 
-def _chosen(given: str | Iterable[str] | None, names: tuple[str, ...], noun: str) -> set[str]:
-    chosen = set(names if given is None else [given] if isinstance(given, str) else given)
-    unknown = chosen.difference(names)
-    if unknown:
-        shown = ", ".join(names[:20]) + ", ..." * (len(names) > 20)
-        raise ValueError(f"the study has no {noun} {unknown.pop()!r}; it has {shown}")
+def _listed(given: Any) -> list[Any]:
+    return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+
+
+def _chosen(given: Any, names: Any, noun: str) -> list[Any]:
+    chosen, known = _listed(given), set(names)
+    for name in chosen:
+        if name not in known:
+            shown = ", ".join(map(str, names[:20])) + ", ..." * (len(names) > 20)
+            raise ValueError(f"the study has no {noun} {name!r}; it has {shown or 'none'}")
     return chosen

@@ -3,6 +3,7 @@
 A run that found no finite value has infinity: it ranks last, and is never dropped.
 """
 
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 from itertools import combinations
@@ -13,12 +14,24 @@ import pandas as pd
 
 from essaim.arrays import Floats
 
+Samples = dict[str, dict[str, Floats]]
+"""The final values of each problem's runs, by solver."""
+
 
 class Friedman(NamedTuple):
     """Each solver's mean rank over the problems (1 is best), and the chance of such a spread."""
 
     ranks: "pd.Series[float]"
     pvalue: float
+
+
+class Nemenyi(NamedTuple):
+    """Mean ranks, best first; the least gap between two that is significant; and each pair."""
+
+    ranks: "pd.Series[float]"
+    critical_difference: float
+    pairs: pd.DataFrame
+    """`first`, `second`, the `difference` of their ranks, its `pvalue`, and any `winner`."""
 
 
 def quartiles(values: Floats) -> Floats:
@@ -65,15 +78,15 @@ def summarise(runs: pd.DataFrame, by: Sequence[str]) -> pd.DataFrame:
 
 
 def rank_tests(
-    samples: dict[str, dict[str, Floats]], solvers: Sequence[str], alpha: float
+    samples: Samples, solvers: Sequence[str], alpha: float, against: str | None = None
 ) -> pd.DataFrame:
-    """Test each pair of solvers on each problem; `samples[problem][solver]` are final values."""
-    if not 0 < alpha < 1:
-        raise ValueError(f"alpha must lie between 0 and 1, not {alpha!r}")
+    """Test each pair of solvers on each problem, or only each other solver `against` one."""
+    _check_level(alpha)
     pairs = [
-        (problem, first, second)
+        (problem, second, first) if first == against else (problem, first, second)
         for problem, found in samples.items()
         for first, second in combinations([name for name in solvers if name in found], 2)
+        if against in (None, first, second)
     ]
     tests = pd.DataFrame(pairs, columns=["problem", "first", "second"])
     effect, pvalue = _rank_sums([(samples[p][a], samples[p][b]) for p, a, b in pairs])
@@ -92,14 +105,11 @@ def holm(pvalues: Floats) -> Floats:
     return np.minimum(adjusted, 1)
 
 
-def friedman(samples: dict[str, dict[str, Floats]], solvers: Sequence[str]) -> Friedman:
+def friedman(samples: Samples, solvers: Sequence[str]) -> Friedman:
     """Rank the solvers by their median on each problem, and test the ranks."""
     from scipy import stats  # slow to import
 
-    medians = [
-        [quartiles(found[name])[1] if name in found else np.inf for name in solvers]
-        for found in samples.values()
-    ]
+    medians = [[quartiles(found[name])[1] for name in solvers] for found in samples.values()]
     ranks = stats.rankdata(medians, axis=1)
     untied = ranks[np.ptp(ranks, axis=1) > 0]
     if len(untied) == 0:
@@ -110,6 +120,39 @@ def friedman(samples: dict[str, dict[str, Floats]], solvers: Sequence[str]) -> F
         pvalue = float(stats.friedmanchisquare(*ranks.T).pvalue)
     index = pd.Index(solvers, name="solver")
     return Friedman(pd.Series(ranks.mean(axis=0), index, name="mean_rank"), float(pvalue))
+
+
+def nemenyi(samples: Samples, solvers: Sequence[str], alpha: float) -> Nemenyi:
+    """Nemenyi's test of the mean ranks, as Demšar (2006) gives it."""
+    from scipy import stats  # slow to import
+
+    _check_level(alpha)
+    count = len(solvers)
+    if count < 2:
+        raise ValueError("a test of ranks needs two solvers or more")
+    ranks, overall = friedman(samples, solvers)
+    ranks = ranks.sort_values(kind="stable")
+    # The range of so many standard normal variables, scaled to the deviation of one mean rank.
+    spread = stats.studentized_range(
+        count, np.inf, scale=(count * (count + 1) / 12 / len(samples)) ** 0.5
+    )
+    better, worse = np.triu_indices(count, 1)
+    difference = ranks.to_numpy()[worse] - ranks.to_numpy()[better]
+    distinct, places = np.unique(difference, return_inverse=True)
+    pairs = pd.DataFrame({"first": ranks.index[better], "second": ranks.index[worse]})
+    pairs = pairs.assign(difference=difference, pvalue=spread.sf(distinct)[places])
+    pairs["winner"] = pairs["first"].where((pairs["pvalue"] <= alpha) & (overall <= alpha))
+    return Nemenyi(ranks, float(spread.isf(alpha)), pairs)
+
+
+def runs_needed(tests: int, alpha: float) -> int:
+    """The fewest runs a solver with which one of so many rank-sum tests can pass Holm's rule."""
+    return next(runs for runs in range(1, 64) if 2 / math.comb(2 * runs, runs) * tests <= alpha)
+
+
+def _check_level(alpha: float) -> None:
+    if not 0 < alpha < 1:
+        raise ValueError(f"alpha must lie between 0 and 1, not {alpha!r}")
 
 
 def _rank_sums(pairs: Sequence[tuple[Floats, Floats]]) -> tuple[Floats, Floats]:

@@ -1,7 +1,7 @@
 """Run solvers on problems with equal budgets, and rank them.
 
-With no options it compares pso, abc and sa on the built-in suite. MODULE:NAME is imported from
-the current folder or the installed packages.
+With no --solvers it takes a quick look at minimize beside the three textbook algorithms and two of
+SciPy's. MODULE:NAME is imported from the current folder or the installed packages.
 """
 
 import argparse
@@ -13,10 +13,20 @@ from pathlib import Path
 from typing import Any
 
 import essaim
+from essaim.cli import results
 
 _OURS = ("pso", "abc", "sa")
-_EVALS_PER_VARIABLE = 2000
-_DIMS = [5, 10]
+_USUAL = {"dims": [5, 10], "seeds": 15, "max_evals": results.evaluations("2000d")}
+# SciPy's solvers would take many minutes over the usual study. Eight seeds let a test be won.
+_QUICK_LOOK = {
+    "solvers": [
+        "minimize", "pso-classic", "abc-classic", "sa-classic",
+        "scipy-differential_evolution", "scipy-dual_annealing",
+    ],
+    "dims": [5],
+    "seeds": 8,
+    "max_evals": results.evaluations("500d"),
+}  # fmt: skip
 _INSTANCES = [1]
 
 
@@ -25,8 +35,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     many: dict[str, Any] = {"nargs": "+", "action": "extend"}
     solvers = (
-        "pso, abc, sa; pso-classic and so on; random; scipy-METHOD, such as "
-        "scipy-differential_evolution; or MODULE:NAME (default: pso abc sa)"
+        "minimize, pso, abc, sa; pso-classic and so on; random; pycma; scipy-METHOD, such as "
+        "scipy-COBYQA; or MODULE:NAME"
     )
     problems = (
         "built-in functions, such as rastrigin; or MODULE:NAME of a Problem, a list of them, or a "
@@ -34,11 +44,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--solvers", metavar="SOLVER", help=solvers, **many)
     add("--problems", metavar="PROBLEM", help=problems, **many)
-    add("--dims", type=int, metavar="D", help="of built-in functions (default: 5 10)", **many)
+    dims = "of built-in functions (default: 5 10; in the quick look, 5)"
+    add("--dims", type=int, metavar="D", help=dims, **many)
     instances = "of built-in functions; 0 is neither shifted nor rotated (default: 1)"
     add("--instances", type=int, metavar="I", help=instances, **many)
-    add("--seeds", type=int, default=15, metavar="N", help="runs of each pairing (default: 15)")
-    add("--max-evals", type=float, metavar="N", help="of each run (default: 2000 a variable)")
+    add("--seeds", type=int, metavar="N", help="(default: 15; in the quick look, 8)")
+    budget = "of each run; 100d is 100 a variable (default: 2000d; in the quick look, 500d)"
+    add("--max-evals", type=results.evaluations, metavar="N", help=budget)
     add("--workers", type=int, default=1, metavar="N", help="-1 for all cores (default: 1)")
     add("--path", type=Path, metavar="FOLDER", help="store each run here; the command then resumes")
     add("--no-verify", action="store_true", help="resume though code or values have changed")
@@ -46,66 +58,72 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("-o", "--output", type=Path, action="append", default=[], metavar="FILE", help=outputs)
     progress = "default: on a terminal"
     add("--progress", action=argparse.BooleanOptionalAction, help=progress)
+    results.add_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> None:
     """Make the study, print its ranking, and write the files."""
     from essaim.analysis import ranking
-    from essaim.export import tables
     from essaim.study import compare
 
-    suffixes = (".html", *tables.FORMATS)
-    for output in args.output:  # before the work, so that none is lost
-        if output.suffix.lower() not in suffixes:
-            raise ValueError(f"--output must end in {', '.join(suffixes)}, not {output.name}")
-        if output.is_dir() or not output.parent.is_dir():
-            raise OSError(f"cannot write {output}: it is a folder, or its folder does not exist")
+    given = {name: value for name, value in vars(args).items() if value is not None}
+    chosen: dict[str, Any] = (_USUAL if args.solvers else _QUICK_LOOK) | given
+    results.check_arguments(args)
+    for output in args.output:
+        results.check_file("--output", output, (".html", *results.TABLE_FORMATS))
+    if args.baseline not in (None, *chosen["solvers"]):
+        raise ValueError(f"--baseline must be one of {', '.join(chosen['solvers'])}")
     study = compare(
-        {name: _solver(name) for name in args.solvers or _OURS},
-        _problems(args),
-        seeds=args.seeds,
-        max_evals=_default_budget if args.max_evals is None else args.max_evals,
+        {name: _solver(name) for name in chosen["solvers"]},
+        _problems(args, chosen["dims"]),
+        seeds=chosen["seeds"],
+        max_evals=chosen["max_evals"],
         workers=args.workers,
         path=args.path,
         verify=not args.no_verify,
         progress=args.progress,
     )
     for output in args.output:
-        (study.export if output.suffix.lower() in tables.FORMATS else study.report)(output)
-    order, runs = study.ranking(), study.runs
-    print(ranking.verdict(order, len(study.problems)), end="\n\n")
-    print(tables.to_text(order.join(study.summary("solver")[["success_rate", "seconds"]])))
-    for note in ranking.cautions(runs, study.lacks_starts):
-        print(note, file=sys.stderr)
+        (study.report if output.suffix.lower() == ".html" else study.export)(output)
+    quality, runs = study.quality_profile(), study.runs
+    order = ranking.by_area(quality)
+    print(ranking.verdict(order, quality.problems), end="\n\n")
+    table = order.join(ranking.wins_and_losses(study.rank_tests(), study.solvers))
+    print(results.as_text(table.join(study.summary("solver")[["success_rate", "seconds"]])))
+    results.write_results(study, args)
+    for note in study.cautions():
+        if " crashed in " not in note:  # `compare` has reported those
+            print(note, file=sys.stderr)
     for solver, crashed in runs["error"].notna().groupby(runs["solver"]).all().items():
         if crashed:
             raise ValueError(f"every run of {solver} crashed")
 
 
-def _default_budget(dim: int) -> int:
-    return _EVALS_PER_VARIABLE * dim
-
-
 def _solver(name: str) -> Any:
-    from essaim.study import random_search, scipy_solver
+    from essaim.study import pycma_solver, random_search, scipy_solver
 
     if ":" in name:
         return _imported(name)
     if name.startswith("scipy-"):
         return scipy_solver(name.removeprefix("scipy-"))
-    known = {ours: getattr(essaim, ours) for ours in _OURS}
+    if name == "pycma":
+        return pycma_solver()
+    known = {ours: getattr(essaim, ours) for ours in ("minimize", *_OURS)}
     known |= {f"{ours}-classic": partial(known[ours], variant="classic") for ours in _OURS}
     known["random"] = random_search
     if name not in known:
-        raise ValueError(f"no solver {name!r}: use {', '.join(known)}, scipy-METHOD or MODULE:NAME")
+        raise ValueError(
+            f"no solver {name!r}: use {', '.join(known)}, pycma, scipy-METHOD or MODULE:NAME"
+        )
     return known[name]
 
 
-def _problems(args: argparse.Namespace) -> list[Any]:
-    from essaim.study.running.cases import is_ioh, named_items
+def _problems(args: argparse.Namespace, dims: list[int]) -> list[Any]:
+    from essaim.study.running.cases import named_items
+    from essaim.study.running.ioh_problems import is_ioh
 
     functions = essaim.functions
-    dims, instances = args.dims or _DIMS, args.instances or _INSTANCES
+    instances = args.instances or _INSTANCES
     if not args.problems:
         return list(functions.suite(dims=dims, instances=instances))
     if (args.dims or args.instances) and all(":" in name for name in args.problems):

@@ -4,10 +4,13 @@ The figure goes to --output, and a summary of it to the terminal.
 """
 
 import argparse
+import warnings
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+
+from essaim.cli import results
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -20,32 +23,37 @@ _TITLES = {
     "test-set": "Test set profile",
     "performance": "Performance profile",
     "data": "Data profile",
+    "ranks": "Mean ranks",
 }
-_READING = ("value", "decimal", "sheet", "encoding")
+_READING = ("value", "decimal", "sheet", "encoding", "failures", "success", "ignore")
 _COSTS = ("performance", "data")
 # The options that apply to only some kinds of profile, and to only tables or only runs.
 _KINDS_OF = {
-    **dict.fromkeys(("strong", "budget", "r1", "r2"), ("quality", "test-set")),
+    **dict.fromkeys(("strong", "r1", "r2"), ("quality", "test-set")),
+    "budget": ("quality", "test-set", "ranks"),
     **dict.fromkeys(("tolerance", "floor"), _COSTS),
     "band": ("quality",),
 }
 _CHOOSING = ("kind", "axis", *_KINDS_OF)
 _FOR_TABLES = (*_READING, "floor")
-_FOR_RUNS = ("budget", "tolerance")
+_SELECTING = ("solvers", "dims", "functions", "groups")
+_FOR_RUNS = ("budget", "tolerance", *_SELECTING)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Declare the subcommand's arguments. An option that is not given is None."""
     flag: dict[str, Any] = {"action": "store_true", "default": None}
     add = parser.add_argument
-    sources = "CSV, TSV, xlsx or perprof files; IOHprofiler or COCO logs; a study's folder"
+    sources = "tables or perprof files; COCO, IOHprofiler or CEC logs or archives; a stored study"
     add("paths", nargs="+", type=Path, metavar="PATH", help=sources)
     add("-o", "--output", type=Path, metavar="FILE", help="a .png, .pdf, .svg or .html file")
-    add("--kind", choices=list(_TITLES), help="default: quality, or performance for perprof files")
+    kinds = "ranks is a critical-difference diagram (default: quality, or performance for costs)"
+    add("--kind", choices=list(_TITLES), help=kinds)
 
     add = parser.add_argument_group("profile").add_argument
     add("--strong", help="measure against the worst solver; needs no f0", **flag)
-    add("--budget", type=float, help="of runs: read each best after so many evaluations")
+    budget = "of runs: read each best after so many evaluations; 100d is 100 a variable"
+    add("--budget", type=results.evaluations, metavar="N", help=budget)
     add("--tolerance", type=float, help="of runs: the gap that counts as solved (default: 1e-3)")
     add("--floor", type=float, help="count any smaller cost as this")
 
@@ -54,6 +62,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--r1", type=float, help="place each precision at its r1-th root")
     add("--r2", type=float, help="raise each share to this power")
     add("--band", help="shade how much the curves owe to the choice of problems", **flag)
+    add("--size", nargs=2, type=float, metavar="INCHES", help="width and height, such as 3.5 2.8")
     add("--title", help="the heading of the figure or page")
 
     add = parser.add_argument_group("tables").add_argument
@@ -61,35 +70,55 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--decimal", choices=[".", ","], metavar="MARK", help="'.' or ',', where both would fit")
     add("--sheet", help="default: the first with a table")
     add("--encoding", help="default: utf-8")
+    many: dict[str, Any] = {"nargs": "+", "action": "extend"}
+    add("--failures", metavar="MARK", help="words or numbers that stand for a failure", **many)
+    add("--success", metavar="STATUS", help="the statuses that mean success", **many)
+    add("--ignore", metavar="COLUMN", help="columns to leave out", **many)
+
+    add = parser.add_argument_group("keep only some of the runs").add_argument
+    for name in _SELECTING:
+        add(f"--{name}", type=int if name == "dims" else str, metavar=name[:-1].upper(), **many)
+    results.add_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> None:
     """Read, profile, write the figure or page, and print the summary."""
     suffix = None if args.output is None else args.output.suffix.lower()
-    if suffix is not None and suffix not in _FORMATS:
-        raise ValueError(f"--output must end in one of {', '.join(_FORMATS)}")
+    results.check_file("--output", args.output, _FORMATS)
+    results.check_arguments(args)
+    if args.table is not None and args.table.resolve() in [path.resolve() for path in args.paths]:
+        raise ValueError(f"--table would overwrite {args.table}, which is to be read")
     if args.r1 is not None and args.axis == "log":
         raise ValueError("--r1 scales a linear axis, so it cannot go with --axis log")
-    from essaim.analysis import ranking
-    from essaim.export import tables
     from essaim.study import Study
 
-    source = _read(args)
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        source = _read(args)
     kind = _kind(args, source)
+    notes = [str(warning.message) for warning in caught if warning.category is UserWarning]
     if isinstance(source, Study):
-        profile = _of_study(source, kind, args)
+        study = source = source.select(**_given(args, *_SELECTING))
+        notes += study.cautions(args.budget)
     else:
-        profile = _of_table(source, kind, args)
-    summary, meaning = _summary(profile, kind)
-    if isinstance(source, Study):
-        meaning = " ".join([meaning, *ranking.cautions(source.runs, source.lacks_starts)])
+        notes = [source.attrs.get("note", "")]
+        if kind == "ranks" or _given(args, "table", "by"):
+            study = Study.from_table(source)
+    if kind == "ranks":
+        summary, meaning, draw = _ranks(study, args)
+    else:
+        make: Any = _of_study if isinstance(source, Study) else _of_table
+        profile = make(source, kind, args)
+        (summary, meaning), draw = _summary(profile, kind), partial(_draw, profile, kind, args)
+    meaning = "\n".join(filter(None, [meaning, *notes]))
     if suffix == ".html" and isinstance(source, Study) and not _given(args, *_CHOOSING):
         source.report(args.output, **_given(args, "title"))
     elif suffix == ".html":
-        _write_page(args, _TITLES[kind], _drawing(profile, kind, args), summary, meaning)
+        _write_page(args, _TITLES[kind], draw, summary, meaning)
     elif suffix is not None:
-        _write_figure(args, _drawing(profile, kind, args))
-    print(tables.to_text(summary), meaning, sep="\n\n")
+        _write_figure(args, draw)
+    print(results.as_text(summary), meaning, sep="\n\n")
+    if _given(args, "table", "by"):
+        results.write_results(study, args, args.budget)
 
 
 def _given(args: argparse.Namespace, *names: str) -> dict[str, Any]:
@@ -118,14 +147,18 @@ def _read(args: argparse.Namespace) -> "Study | pd.DataFrame":
 
 
 def _holds_tables(path: Path) -> bool:
+    from essaim.readers import archives, cec
+
     if path.is_dir():
         return any(path.glob("*.table"))
-    return path.suffix.lower() not in (".json", ".info", ".dat", ".tdat", ".zip", ".tgz", ".gz")
+    is_log = path.suffix.lower() in (".json", ".info", ".tdat")
+    return not (is_log or archives.stem_of(path) or cec.is_results(path))
 
 
-def _kind(args: argparse.Namespace, source: object) -> str:
+def _kind(args: argparse.Namespace, source: Any) -> str:
     """The kind of profile, once the options are known to suit it."""
     holds_costs = getattr(source, "attrs", {}).get("costs")
+    holds_costs = holds_costs and not _given(args, "strong") and "f0" not in source
     kind: str = args.kind or ("performance" if holds_costs else "quality")
     for name, kinds in _KINDS_OF.items():
         if kind not in kinds:
@@ -135,7 +168,7 @@ def _kind(args: argparse.Namespace, source: object) -> str:
 
 def _of_study(study: "Study", kind: str, args: argparse.Namespace) -> Any:
     if kind not in _COSTS:
-        return study.quality_profile(args.budget, strong=args.strong or study.lacks_starts)
+        return study.quality_profile(args.budget, strong=bool(args.strong))
     make = study.data_profile if kind == "data" else study.performance_profile
     return make(**_given(args, "tolerance"))
 
@@ -172,29 +205,45 @@ def _summary(profile: Any, kind: str) -> "tuple[pd.DataFrame, str]":
 
     table = ranking.by_area(profile)
     for level in ("0.001", "0"):
-        table[f"solved_to_{level}"] = pd.Series(profile(float(level)), solvers)
+        table[f"solved to {level}"] = pd.Series(profile(float(level)), solvers)
     return table, f"{ranking.verdict(table, profile.problems)} The area is for r1 = {ranking.R1}."
 
 
-def _drawing(profile: Any, kind: str, args: argparse.Namespace) -> Callable[..., object]:
+def _ranks(
+    study: "Study", args: argparse.Namespace
+) -> "tuple[pd.DataFrame, str, Callable[..., object]]":
+    """The mean ranks, what they mean, and what draws them."""
+    from essaim import plot
+
+    test, pvalue = study.nemenyi(budget=args.budget), study.friedman(budget=args.budget).pvalue
+    meaning = (
+        f"Friedman's test gives p = {pvalue:.2g}. By Nemenyi's, ranks that are "
+        f"{test.critical_difference:.3g} apart differ at the 5% level."
+    )
+    return (
+        test.ranks.to_frame(),
+        meaning,
+        partial(plot.critical_difference, study, budget=args.budget),
+    )
+
+
+def _draw(profile: Any, kind: str, args: argparse.Namespace, ax: object) -> None:
     log = args.axis == "log" or (args.axis is None and args.r1 is None)
     if kind == "test-set":
-        variances = profile.test_set_profile(**_given(args, "r2"))
-        return partial(variances.plot, log=log, **_given(args, "r1"))
-    return partial(profile.plot, log=log, **_given(args, "r1", "r2", "band"))
+        profile.test_set_profile(**_given(args, "r2")).plot(log=log, ax=ax, **_given(args, "r1"))
+    else:
+        profile.plot(log=log, ax=ax, **_given(args, "r1", "r2", "band"))
 
 
 def _write_figure(args: argparse.Namespace, draw: Callable[..., object]) -> None:
-    from matplotlib import rc_context
-
     from essaim.plot import style
 
     ax = style.detached_axes()
+    if args.size is not None:
+        ax.figure.figure.set_size_inches(*args.size)
     draw(ax=ax)
     ax.set_title(args.title or "", **style.AS_TYPED)
-    # Many journals refuse the Type 3 fonts that matplotlib embeds by default.
-    with rc_context({"pdf.fonttype": 42}):
-        ax.figure.figure.savefig(args.output, dpi=200)
+    ax.figure.figure.savefig(args.output, dpi=200)
 
 
 def _write_page(
@@ -204,13 +253,17 @@ def _write_page(
     table: "pd.DataFrame",
     meaning: str,
 ) -> None:
+    from essaim.export.tables import in_words
     from essaim.report.page import Figure, Section, Table, write_page
 
     sources = ", ".join(path.resolve().name for path in args.paths)
-    chosen = "".join(f" {name}: {value}." for name, value in _given(args, *_KINDS_OF).items())
+    given = _given(args, *_KINDS_OF, *_SELECTING)
+    if callable(args.budget):
+        given["budget"] = f"{args.budget(1):g} a variable"
+    chosen = "".join(f" {name}: {value}." for name, value in given.items())
     figure = Figure(draw, f"From {sources}.{chosen}")
     sections = [
-        Section("Summary", [meaning, Table(table, "By solver")]),
+        Section("Summary", [meaning, Table(in_words(table), "By solver")]),
         Section(heading, [figure]),
     ]
     write_page(args.output, args.title or "Comparison of solvers", sections)

@@ -9,39 +9,56 @@ from numbers import Integral, Real
 from os import PathLike
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
+
+from essaim.export import paper
+from essaim.export.latex import escaped
 
 # A spreadsheet runs a cell that starts with one of these as a formula.
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+_HEADINGS = {
+    "beats_next": "Ahead of the next",
+    "dim": "Dimension",
+    "effect": "Chance that the first wins",
+    "ert": "Evaluations to succeed",
+    "errors": "Crashes",
+    "gap_to": "Optimum",
+    "nfev": "Evaluations",
+    "pvalue": "p",
+    "pvalue_holm": "p, corrected",
+    "q1": "Lower quartile",
+    "q3": "Upper quartile",
+    "std": "Deviation",
+}
 _MARKDOWN_MARKUP = re.compile(r"[\\`*\[\]<>|$~&]|(?<![^\W_])_|_(?![^\W_])")
-_LATEX_ESCAPES = str.maketrans(
-    {character: "\\" + character for character in "&%$#_{}"}
-    | {
-        "\\": r"\textbackslash{}",
-        "~": r"\textasciitilde{}",
-        "^": r"\textasciicircum{}",
-        "<": r"\textless{}",
-        ">": r"\textgreater{}",
-        "|": r"\textbar{}",
-        # After the end of a row, these would be read as its options.
-        "[": "{[}",
-        "*": "{*}",
-    }
-)
 
 
 class Cells:
-    """A table as text: its `header`, its `rows`, and which columns are `numeric`."""
+    """A table as text: its `header`, its `rows`, and which columns are `numeric`.
+
+    `bold` holds the row and column of each best cell of a paper's table.
+    """
 
     def __init__(self, table: pd.DataFrame) -> None:
+        is_paper = isinstance(table, paper.PaperTable)
+        self.bold = set()
+        if isinstance(table, paper.PaperTable):
+            cells = np.ndenumerate(table.to_numpy(object))
+            self.bold = {(i, j + 1) for (i, j), cell in cells if getattr(cell, "best", False)}
+            table = table.with_totals(str)
         flat = _with_index_as_columns(table)
         self.header = [_shown(name) for name in flat.columns]
         self.numeric = [pd.api.types.is_numeric_dtype(dtype) for dtype in flat.dtypes]
+        if is_paper:
+            self.numeric[1:] = [True] * len(table.columns)
         self.rows = [[_shown(cell) for cell in row] for row in flat.itertuples(False, None)]
 
-    def aligned(self, escape: Callable[[str], str] = str) -> list[list[str]]:
+    def aligned(self, escape: Callable[[str], str] = str, bold: str = "*{}") -> list[list[str]]:
         """The header and the rows, escaped and padded: numbers to the right, words to the left."""
         lines = [[escape(cell) for cell in line] for line in [self.header, *self.rows]]
+        for row, column in self.bold:
+            lines[row + 1][column] = bold.format(lines[row + 1][column])
         widths = [max(3, *map(len, column)) for column in zip(*lines, strict=True)]
         return [
             [
@@ -68,7 +85,9 @@ def to_csv(table: pd.DataFrame) -> str:
 
 def to_markdown(table: pd.DataFrame) -> str:
     cells = Cells(table)
-    header, *rows = cells.aligned(lambda text: _MARKDOWN_MARKUP.sub(_markdown_escape, text))
+    header, *rows = cells.aligned(
+        lambda text: _MARKDOWN_MARKUP.sub(_markdown_escape, text), "**{}**"
+    )
     rule = [
         "-" * (len(title) - 1) + (":" if numeric else "-")
         for title, numeric in zip(header, cells.numeric, strict=True)
@@ -78,10 +97,10 @@ def to_markdown(table: pd.DataFrame) -> str:
 
 def to_latex(table: pd.DataFrame) -> str:
     """A `tabular` that needs no package."""
+    if isinstance(table, paper.PaperTable):
+        return paper.to_latex(table)
     cells = Cells(table)
-    header, *rows = (
-        " & ".join(line) + r" \\" for line in cells.aligned(lambda t: t.translate(_LATEX_ESCAPES))
-    )
+    header, *rows = (" & ".join(line) + r" \\" for line in cells.aligned(escaped))
     columns = "".join("r" if numeric else "l" for numeric in cells.numeric)
     lines = [rf"\begin{{tabular}}{{{columns}}}", r"\hline", header, r"\hline", *rows, r"\hline"]
     return "\n".join([*lines, r"\end{tabular}", ""])
@@ -89,6 +108,19 @@ def to_latex(table: pd.DataFrame) -> str:
 
 def to_text(table: pd.DataFrame) -> str:
     return "\n".join("  ".join(line).rstrip() for line in Cells(table).aligned())
+
+
+def in_words(table: pd.DataFrame) -> pd.DataFrame:
+    """`table` with headings for readers, in place of the names that programs use."""
+
+    def heading(name: object) -> object:
+        return (
+            _HEADINGS.get(name, name.replace("_", " ").capitalize())
+            if isinstance(name, str)
+            else name
+        )
+
+    return table.rename(columns=heading).rename_axis([*map(heading, table.index.names)])
 
 
 FORMATS = {".csv": to_csv, ".md": to_markdown, ".tex": to_latex}

@@ -7,6 +7,16 @@ require_analysis("matplotlib")
 from essaim.plot.animation import Animation, animate  # noqa: E402
 from essaim.plot.convergence import convergence, targets  # noqa: E402
 from essaim.plot.landscapes import landscape  # noqa: E402
+from essaim.plot.ranks import critical_difference  # noqa: E402
 from essaim.plot.sweep import heatmap, sweep  # noqa: E402
 
-__all__ = ["Animation", "animate", "convergence", "heatmap", "landscape", "sweep", "targets"]
+__all__ = [
+    "Animation",
+    "animate",
+    "convergence",
+    "critical_difference",
+    "heatmap",
+    "landscape",
+    "sweep",
+    "targets",
+]

@@ -29,9 +29,16 @@ def spans_decades(values: Floats) -> bool:
 
 
 def draw(
-    ax: Axes, curves: Mapping[str, tuple[Floats, Floats]], floor: float | None, mark_all: bool
+    ax: Axes,
+    curves: Mapping[str, tuple[Floats, Floats]],
+    floor: float | None,
+    mark_all: bool,
+    looks: Mapping[str, int] | None = None,
 ) -> None:
-    """Draw `{name: (x, [low, middle, high])}`, and a legend of the names that are not empty."""
+    """Draw `{name: (x, [low, middle, high])}`, and a legend of the names that are not empty.
+
+    `looks` gives the place of a name's colour, if it is not that of its curve.
+    """
     heights = [shown(rows, floor) for _, rows in curves.values()]
     if spans_decades(np.hstack(heights)):
         ax.set_yscale("log")
@@ -39,7 +46,7 @@ def draw(
     lines = []
     for index, (name, (x, _)) in enumerate(curves.items()):
         low, middle, high = heights[index]
-        look = style.line_style(index)
+        look = style.line_style((looks or {}).get(name, index), ax)
         if mark_all or np.isfinite(middle).sum() < 2:
             look["markevery"] = None
         lines += ax.plot(x, middle, label=name, **look)

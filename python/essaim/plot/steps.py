@@ -6,6 +6,7 @@ the user adds all read in the profile's own units.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -18,16 +19,46 @@ from essaim.plot import style
 _RESOLUTION = 2000
 # matplotlib's logarithmic scales overflow near the ends of the floating-point range.
 _MOST_DECADES = 150
+# In ems.
+_DIGIT_WIDTH, _LABEL_GAP = 0.6, 0.4
+_MARKUP = str.maketrans("", "", "${}^")
 
 
 @dataclass(frozen=True)
 class Curve:
-    """One solver's steps, with its height and the half-width of any band at given levels."""
+    """One solver's steps, with its height and the half-width of any band at given levels.
+
+    `look` is the place of its colour, dashes and marker.
+    """
 
     name: str
     steps: Floats
     height: Callable[[Floats], Floats]
+    look: int
     spread: Callable[[Floats], Floats] | None = None
+
+
+class _RoomyLocator(FixedLocator):
+    """Drops those of its ticks whose labels would touch, at whatever size the figure is drawn."""
+
+    def __init__(self, levels: Sequence[float], label: Callable[[float, int], str]) -> None:
+        super().__init__(levels)
+        self._levels = list(levels)
+        self._lengths = [
+            len(label(x, 0).replace(r"\times", "x").translate(_MARKUP)) for x in levels
+        ]
+
+    def __call__(self) -> Sequence[float]:
+        axis: Any = self.axis
+        size = axis.majorTicks[0].label1.get_size() * axis.figure.dpi / 72
+        places = axis.axes.transData.transform([(level, 0) for level in self._levels])[:, 0]
+        halves = (_DIGIT_WIDTH * np.array(self._lengths) + _LABEL_GAP) * size / 2
+        kept = [len(places) - 1]
+        for tick in reversed(range(1, len(places) - 1)):
+            left, right = places[tick] - halves[tick], places[tick] + halves[tick]
+            if places[0] + halves[0] <= left and right <= places[kept[-1]] - halves[kept[-1]]:
+                kept.append(tick)
+        return [self._levels[tick] for tick in [0, *reversed(kept)]]
 
 
 def precision_axis(ax: Axes, steps: Floats, r1: float, log: bool) -> None:
@@ -81,10 +112,10 @@ def draw(ax: Axes, curves: Sequence[Curve]) -> None:
     grid = scale.inverted().transform(np.linspace(left, right, _RESOLUTION + 1))
     grid[[0, -1]] = edges
     lines = []
-    for index, curve in enumerate(curves):
+    for curve in curves:
         levels = _visible_levels(curve.steps, grid)
         heights = curve.height(levels)
-        look = style.line_style(index)
+        look = style.line_style(curve.look, ax)
         # matplotlib puts markers on vertices only, so the line has some along its flat parts.
         lines += ax.plot(levels, heights, drawstyle="steps-post", label=curve.name, **look)
         if curve.spread is not None:
@@ -121,7 +152,7 @@ def _round_precisions(r1: float) -> list[float]:
 
 
 def _set_ticks(ax: Axes, levels: Sequence[float], label: Callable[[float, int], str]) -> None:
-    ax.xaxis.set_major_locator(FixedLocator(levels))
+    ax.xaxis.set_major_locator(_RoomyLocator(levels, label))
     ax.xaxis.set_minor_locator(NullLocator())
     ax.xaxis.set_major_formatter(FuncFormatter(label))
 

@@ -7,8 +7,10 @@ be lost: in print, to a colour-blind reader, or under another curve.
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from matplotlib import rc_context
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 
 # Okabe and Ito's palette without its yellow, then three of Paul Tol's "muted" colours.
@@ -16,11 +18,13 @@ _COLOURS = (
     "#0072B2", "#D55E00", "#009E73", "#000000", "#CC79A7",
     "#E69F00", "#56B4E9", "#882255", "#999933", "#332288",
 )  # fmt: skip
+_ON_DARK = {"#000000": "#FFFFFF", "#882255": "#CC6677", "#332288": "#DDCC77"}
 _DASHES = ("-", (0, (5, 1.5)), (0, (1, 1.2)), (0, (5, 1.2, 1, 1.2)), (0, (2.5, 2)))
 _MARKERS = ("o", "s", "^", "D", "v", "P", "<", "X", ">", "*")
 _MARKER_SPACING = 0.14  # a share of the axes' diagonal
 _LEGEND_ROWS = 18
-_PAGE_WIDTH, _HANDLE_WIDTH = 90, 9  # in characters of a legend
+_CHARACTERS_AN_INCH, _HANDLE_WIDTH = 12.5, 9  # of a legend
+_NARROW_INCHES = 5
 _FIGURE: dict[str, Any] = {"figsize": (7.2, 4.2), "layout": "constrained"}
 
 AS_TYPED: dict[str, Any] = {"parse_math": False, "usetex": False}
@@ -30,18 +34,34 @@ COLOUR_MAP = "cividis"
 BAND_OPACITY = 0.15
 
 
-def line_style(index: int) -> dict[str, Any]:
+class PaperFigure(Figure):
+    """Embeds TrueType fonts. Many journals refuse the Type 3 ones of matplotlib's default."""
+
+    def savefig(self, *arguments: Any, **options: Any) -> None:
+        with rc_context({"pdf.fonttype": 42, "ps.fonttype": 42}):
+            super().savefig(*arguments, **options)
+
+
+def is_dark(ax: Axes) -> bool:
+    """Whether the background is dark, or transparent under light text."""
+    return sum(to_rgb(ax.xaxis.label.get_color())) > 1.5 or sum(to_rgb(ax.get_facecolor())) < 1
+
+
+def line_style(index: int, ax: Axes | None = None) -> dict[str, Any]:
     """Keywords for `Axes.plot` that set curve number `index` apart from a hundred others."""
     lap, place = divmod(index, len(_COLOURS))
+    colour, paper = _COLOURS[place], "white"
+    if ax is not None and is_dark(ax):
+        colour, paper = _ON_DARK.get(colour, colour), "black"
     # Stagger the markers, so that curves which coincide show them in turn.
     first_marker = _MARKER_SPACING * ((0.3 + 0.382 * index) % 1)
     return {
-        "color": _COLOURS[place],
+        "color": colour,
         "linestyle": _DASHES[(place + 2 * lap) % len(_DASHES)],
         "linewidth": 1.5,
         "marker": _MARKERS[(place + lap) % len(_MARKERS)],
         "markersize": 5.5,
-        "markerfacecolor": "white" if index % 2 else _COLOURS[place],
+        "markerfacecolor": paper if index % 2 else colour,
         "markevery": (first_marker, _MARKER_SPACING),
     }
 
@@ -52,19 +72,19 @@ def axes_or_new(ax: Axes | None) -> Axes:
         return ax
     from matplotlib import pyplot  # picks a backend, so only when it is needed
 
-    return pyplot.figure(**_FIGURE).add_subplot()
+    return pyplot.figure(FigureClass=PaperFigure, **_FIGURE).add_subplot()
 
 
 def detached_axes() -> Axes:
     """The axes of a new figure that pyplot does not know: for files, with nothing to close."""
-    return Figure(**_FIGURE).add_subplot()
+    return PaperFigure(**_FIGURE).add_subplot()
 
 
 def label_axes(ax: Axes, x: str, y: str) -> None:
     """Name both axes, as typed, and lay a faint grid under the data."""
-    ax.set_xlabel(x, **AS_TYPED)
-    ax.set_ylabel(y, **AS_TYPED)
-    ax.grid(color="0.9", linewidth=0.6)
+    ax.set_xlabel(x, wrap=True, **AS_TYPED)
+    ax.set_ylabel(y, wrap=True, **AS_TYPED)
+    ax.grid(color="0.3" if is_dark(ax) else "0.9", linewidth=0.6)
     ax.set_axisbelow(True)
     ax.spines[["top", "right"]].set_visible(False)
     ax.spines["left"].set_position(("outward", 4))  # or it would hide a step at the edge
@@ -75,14 +95,23 @@ def add_legend(ax: Axes, handles: Sequence[Artist], names: Iterable[object]) -> 
     texts = list(map(str, names))
     columns = 1 + (len(texts) - 1) // _LEGEND_ROWS
     longest = max(map(len, texts), default=0)
-    place: dict[str, Any] = {"loc": "best", "ncols": columns}
+    inches = ax.figure.bbox.width / ax.figure.dpi
+    page, is_narrow = inches * _CHARACTERS_AN_INCH, inches < _NARROW_INCHES
+    place: dict[str, Any] = {"loc": "best", "ncols": columns, "handlelength": 3.2}
     if ax.figure.get_constrained_layout():
         place |= {"loc": "upper left", "bbox_to_anchor": (1.01, 1), "frameon": False}
-        if columns * (longest + _HANDLE_WIDTH) > _PAGE_WIDTH / 2:  # too wide to stand beside
-            columns = max(_PAGE_WIDTH // (longest + _HANDLE_WIDTH), 1)
+        if is_narrow or columns * (longest + _HANDLE_WIDTH) > page / 2:  # no room beside
+            columns = max(int(page // (longest + _HANDLE_WIDTH - 3 * is_narrow)), 1)
             place |= {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "ncols": columns}
             place["borderaxespad"] = 4.5  # clear of the ticks and the label
+    if is_narrow:
+        place |= {
+            "handlelength": 2.2,
+            "columnspacing": 0.8,
+            "handletextpad": 0.4,
+            "labelspacing": 0.2,
+        }
     # matplotlib drops a label that starts with an underscore, so the names go in afterwards.
-    legend = ax.legend(handles, ["name"] * len(texts), handlelength=3.2, fontsize="small", **place)
+    legend = ax.legend(handles, ["name"] * len(texts), fontsize="small", **place)
     for label, text in zip(legend.get_texts(), texts, strict=True):
         label.set(text=text, **AS_TYPED)

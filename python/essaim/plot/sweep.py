@@ -41,7 +41,8 @@ def sweep(
 
     There is a curve for each value of `by`, a column of `Study.runs`, and all else is pooled. By
     default that is the solver for `"dim"`, else another swept option, else the problem. Medians
-    get a band over the quartiles. `within` is as for `Study.summary`.
+    get a band over the quartiles, and means one of a standard deviation either side. `within` is as
+    for `Study.summary`.
 
     >>> import essaim
     >>> problem = essaim.functions.rosenbrock.problem(5)
@@ -55,14 +56,19 @@ def sweep(
     style.label_axes(ax, x, label)
     place_of = _place_values(ax, _ordered(table[x]))
     table = table.assign(_place=[place_of[value] for value in table[x]])
+    # No run ended below the best, and a band below it might leave a logarithmic axis.
+    table["low"] = np.fmax(table["mean"] - table["std"], table["best"])
+    table["high"] = table["mean"] + table["std"].fillna(0)
     groups = [("", table)] if by is None else list(table.groupby(by, sort=False))
     curves = {}
     for value, group in groups:
         rows = group.sort_values("_place")
         name = str(value) if by in (None, "solver", "problem") else f"{by}={value}"
-        columns = ["q1", "median", "q3"] if y == "median" else [y] * 3
+        columns = {"median": ["q1", "median", "q3"], "mean": ["low", "mean", "high"]}.get(
+            y, [y] * 3
+        )
         curves[name] = (rows["_place"].to_numpy(), rows[columns].to_numpy(float).T)
-    bands.draw(ax, curves, floor, mark_all=True)
+    bands.draw(ax, curves, floor, mark_all=True, looks=study.looks if by == "solver" else None)
     if y == "success_rate":
         ax.set_yscale("linear")
         ax.set_ylim(-0.03, 1.03)

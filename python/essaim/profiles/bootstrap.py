@@ -5,7 +5,9 @@ so its resampled curve is a running sum of those counts in that order.
 """
 
 from collections.abc import Iterator
+from functools import cached_property
 from math import factorial
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -39,12 +41,15 @@ class Resamples:
         # Sums are quickest in 16 bits, which cannot overflow on this many rows.
         self._stride = np.iinfo(np.uint16).max // int(self._counts.max())
 
-    def means(self, scores: Floats) -> Floats:
+    def means(self, scores: Floats, weights: Floats | None = None) -> Floats:
         """The mean over rows of `scores`, solvers by rows, in each resample."""
-        by_problem = np.array([np.bincount(self._groups, row) for row in scores], np.float64)
-        return np.asarray(self._weighted(by_problem) / self._rows)
+        if weights is None:
+            return np.asarray(self._sums(scores) / self._rows)
+        return np.asarray(self._sums(scores * weights) / self._sizes(weights))
 
-    def shares(self, order: Counts, passed: Counts) -> Iterator[Floats]:
+    def shares(
+        self, order: Counts, passed: Counts, weights: Floats | None = None
+    ) -> Iterator[Floats]:
         """The share of each resample that the first `passed` rows in `order` make up.
 
         `passed` ascends. The answer, `(passed, resamples)`, comes a few rows at a time.
@@ -53,18 +58,35 @@ class Resamples:
         ends = np.union1d(passed, np.arange(0, passed.max(initial=0), self._stride))
         wanted = np.isin(ends, passed)
         bounds = np.concatenate([[0], ends])
-        ones = np.ones(bounds[-1], np.uint16)
-        so_far = np.zeros(len(self._rows), np.min_scalar_type(int(self._rows.max())))
-        for block in _blocks(len(ends), len(self._rows)):
+        counted: NDArray[Any] = np.ones(bounds[-1], np.uint16)
+        sizes = self._rows
+        so_far = np.zeros(len(sizes), np.min_scalar_type(int(sizes.max())))
+        if weights is not None:
+            counted, sizes = weights[order], self._sizes(weights[None])[0]
+            so_far = np.zeros(len(sizes))
+        for block in _blocks(len(ends), len(sizes)):
             cuts = bounds[block.start : block.stop + 1]
             span = slice(cuts[0], cuts[-1])
             shape = (len(cuts) - 1, len(self._counts))
-            between = csr_array((ones[span], problems[span], cuts - cuts[0]), shape)
-            totals = (between @ self._counts).astype(so_far.dtype, copy=False)
+            between = csr_array((counted[span], problems[span], cuts - cuts[0]), shape)
+            counts = self._counts if weights is None else self._float_counts
+            totals = (between @ counts).astype(so_far.dtype, copy=False)
             for row in totals:  # several times quicker than `cumsum` down the columns
                 row += so_far
                 so_far = row
-            yield totals[wanted[block]] / self._rows
+            yield totals[wanted[block]] / sizes
+
+    @cached_property
+    def _float_counts(self) -> Floats:
+        return self._counts.astype(np.float64)
+
+    def _sums(self, scores: Floats) -> Floats:
+        by_problem = np.array([np.bincount(self._groups, row) for row in scores], np.float64)
+        return self._weighted(by_problem)
+
+    def _sizes(self, weights: Floats) -> Floats:
+        """The weight of each resample. One that has none is given a little, and so no share."""
+        return np.maximum(self._sums(weights), np.finfo(np.float64).tiny)
 
     def _weighted(self, by_problem: Floats) -> Floats:
         """The sum of each row of `by_problem` over the problems of each resample."""

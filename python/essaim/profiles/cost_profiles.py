@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _AXIS_LABELS = {
-    "alpha": "Cost, as a multiple of the least cost of any solver",
+    "alpha": "Cost, as a multiple of the least",
     "kappa": "Budget, in evaluations / (dimension + 1)",
 }
 
@@ -41,23 +41,30 @@ class CostProfile(StepCurves):
 
 
 def performance(
-    costs: Values, *, floor: float | None = None, solvers: Iterable[object] | None = None
+    costs: Values,
+    *,
+    floor: float | None = None,
+    weights: ArrayLike | None = None,
+    solvers: Iterable[object] | None = None,
 ) -> CostProfile:
     """Dolan and Moré's profile: the share of problems solved within alpha times the least cost.
 
     `costs` is problems by solvers, with NaN or infinity for a failure. Costs below `floor` count
-    as `floor`; without it they must be above zero. `solvers` names the columns of an array.
+    as `floor`; without it they must be above zero. `weights` and `solvers` are as for `quality`.
 
     >>> from essaim import profiles
     >>> profiles.performance([[1, 2], [3, 1], [4, float("nan")], [5, 5]])(2).tolist()
     [0.75, 0.75]
     """
+    _refuse_objective_values(costs)
     table = Table.of(costs, "costs", solvers)
     paid = _checked_costs(table, floor)
     solved = np.isfinite(paid)
     with np.errstate(over="ignore", invalid="ignore"):
         ratios = np.minimum(paid / paid.min(axis=0), np.finfo(np.float64).max)
-    return CostProfile(np.where(solved, ratios, np.inf), table.solvers, "alpha", start=1)
+    return CostProfile(
+        np.where(solved, ratios, np.inf), table.solvers, "alpha", 1, table.weights(weights)
+    )
 
 
 def data(
@@ -65,6 +72,7 @@ def data(
     dims: ArrayLike | None = None,
     *,
     floor: float | None = None,
+    weights: ArrayLike | None = None,
     solvers: Iterable[object] | None = None,
 ) -> CostProfile:
     """Moré and Wild's profile: the share of problems solved in kappa (dimension + 1) evaluations.
@@ -76,6 +84,7 @@ def data(
     >>> profiles.data([[30, 60], [100, 50]], dims=[2, 9])(10).tolist()
     [1.0, 0.5]
     """
+    _refuse_objective_values(evaluations)
     table = Table.of(evaluations, "evaluations", solvers)
     given = table.column("n") if dims is None else dims
     if given is None:
@@ -84,7 +93,22 @@ def data(
     wrong = ~(np.isfinite(sizes) & (sizes >= 1) & (sizes == np.floor(sizes)))
     if wrong.any():
         raise ValueError(f"dims must be whole numbers from 1 up; see {table.name_rows(wrong)}")
-    return CostProfile(_checked_costs(table, floor) / (sizes + 1), table.solvers, "kappa", start=0)
+    return CostProfile(
+        _checked_costs(table, floor) / (sizes + 1),
+        table.solvers,
+        "kappa",
+        0,
+        table.weights(weights),
+    )
+
+
+def _refuse_objective_values(given: Values) -> None:
+    """`read_table` notes where it chose, unasked, a column that may not hold costs."""
+    if column := getattr(given, "attrs", {}).get("values"):
+        raise ValueError(
+            f"this profile is of costs, and the column {column!r} that was read seems to hold "
+            "objective values; set value to the column of costs"
+        )
 
 
 def _checked_costs(table: Table, floor: float | None) -> Floats:

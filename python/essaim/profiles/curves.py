@@ -22,12 +22,26 @@ class StepCurves:
     """A step curve for each of `solvers`. Call it with a level to read their heights."""
 
     def __init__(
-        self, thresholds: Floats, solvers: tuple[str, ...], level: str, start: float
+        self,
+        thresholds: Floats,
+        solvers: tuple[str, ...],
+        level: str,
+        start: float,
+        weights: Floats | None = None,
     ) -> None:
         self.solvers = solvers
+        # The place of each solver's colour, which a study sets so that it holds in every figure.
+        self.looks = list(range(len(solvers)))
         self._level = level
         self._start = start
         self._rows = thresholds.shape[1]
+        self._weights = weights
+        self._shares: Floats | None = None
+        if weights is not None:
+            thresholds = np.where(weights > 0, thresholds, np.inf)
+            order = np.argsort(thresholds, axis=1)
+            sums = np.cumsum(np.take_along_axis(weights, order, axis=1), axis=1)
+            self._shares = np.pad(sums / sums[:, -1:], [(0, 0), (1, 0)])
         self._steps = [row[: np.searchsorted(row, np.inf)] for row in np.sort(thresholds, axis=1)]
 
     def __call__(self, level: ArrayLike) -> Floats:
@@ -61,7 +75,12 @@ class StepCurves:
 
     def _height(self, solver: int, passed: Counts) -> Floats:
         """The solver's height once it has passed so many thresholds."""
-        return np.asarray(passed / self._rows)
+        return np.asarray(
+            passed / self._rows if self._shares is None else self._shares[solver, passed]
+        )
+
+    def _weights_of(self, solver: int) -> Floats | None:
+        return None if self._weights is None else self._weights[solver]
 
     def _at(self, solver: int, levels: Floats) -> Floats:
         return self._height(solver, np.searchsorted(self._steps[solver], levels, side="right"))
@@ -73,6 +92,6 @@ class StepCurves:
         from essaim.plot.steps import Curve
 
         return [
-            Curve(name, self._steps[solver], partial(self._at, solver))
+            Curve(name, self._steps[solver], partial(self._at, solver), self.looks[solver])
             for solver, name in enumerate(self.solvers)
         ]

@@ -35,8 +35,10 @@ class QualityProfile(StepCurves):
     `problems` is their number, with the rows of a group counted as one.
     """
 
-    def __init__(self, gaps: Floats, solvers: tuple[str, ...], groups: Counts) -> None:
-        super().__init__(gaps, solvers, "tau", start=0)
+    def __init__(
+        self, gaps: Floats, solvers: tuple[str, ...], groups: Counts, weights: Floats | None
+    ) -> None:
+        super().__init__(gaps, solvers, "tau", 0, weights)
         self._gaps = gaps
         self._groups = groups
         self.problems = int(groups.max()) + 1
@@ -51,8 +53,15 @@ class QualityProfile(StepCurves):
         [0.75, 0.875]
         """
         root = 1 / read_positive("r1", r1)
-        rises = np.diff((np.arange(self._rows + 1) / self._rows) ** read_positive("r2", r2))
-        return np.array([(1 - gaps**root) @ rises[: len(gaps)] for gaps in self._steps])
+        even = np.arange(self._rows + 1)[None] / self._rows
+        rises = np.diff((even if self._shares is None else self._shares) ** read_positive("r2", r2))
+        rises = np.broadcast_to(rises, self._gaps.shape)
+        return np.array(
+            [
+                (1 - gaps**root) @ row[: len(gaps)]
+                for gaps, row in zip(self._steps, rises, strict=True)
+            ]
+        )
 
     def test_set_profile(
         self, resamples: int = 1000, seed: int | None = 0, *, r2: float = 1
@@ -65,7 +74,7 @@ class QualityProfile(StepCurves):
         [0.1, 0.0]
         """
         draws = self._resample(resamples, seed)
-        return TestSetProfile(self._gaps, self.solvers, draws, read_positive("r2", r2))
+        return TestSetProfile(self, draws, read_positive("r2", r2))
 
     def win_probability(
         self, resamples: int = 1000, seed: int | None = 0, *, r1: float = 1, r2: float = 1
@@ -83,9 +92,11 @@ class QualityProfile(StepCurves):
         # Compare the areas above the curves: 1 - area would round small gaps away.
         places = np.minimum(self._gaps, 1) ** (1 / r1)
         if r2 == 1:
-            above = draws.means(places)
+            above = draws.means(places, self._weights)
         else:
-            above = np.stack([_area_above(row, draws, r2) for row in places])
+            above = np.stack(
+                [_area_above(row, draws, r2, self._weights_of(i)) for i, row in enumerate(places)]
+            )
         wins = np.stack([(mine < above * (1 - _TIE)).mean(axis=1) for mine in above])
         return np.asarray((1 + (wins - wins.T)) / 2)
 
@@ -136,10 +147,10 @@ class TestSetProfile(StepCurves):
 
     __test__ = False  # or pytest would collect it from any test module that imports it
 
-    def __init__(
-        self, gaps: Floats, solvers: tuple[str, ...], draws: "Resamples", r2: float
-    ) -> None:
-        super().__init__(gaps, solvers, "tau", start=0)
+    def __init__(self, quality: QualityProfile, draws: "Resamples", r2: float) -> None:
+        gaps = quality._gaps
+        super().__init__(gaps, quality.solvers, "tau", 0, quality._weights)
+        self.looks = quality.looks
         self._orders = np.argsort(gaps, axis=1)
         self._draws = draws
         self._r2 = r2
@@ -162,7 +173,7 @@ class TestSetProfile(StepCurves):
     def _height(self, solver: int, passed: Counts) -> Floats:
         distinct, places = np.unique(passed, return_inverse=True)
         variances = [np.empty(0)]
-        for shares in self._draws.shares(self._orders[solver], distinct):
+        for shares in self._draws.shares(self._orders[solver], distinct, self._weights_of(solver)):
             if self._r2 != 1:
                 shares **= self._r2
             shares -= shares.mean(axis=1, keepdims=True)
@@ -177,6 +188,7 @@ def quality(
     reference: ArrayLike | None = None,
     *,
     groups: Any = None,
+    weights: ArrayLike | None = None,
     solvers: Iterable[object] | None = None,
 ) -> QualityProfile:
     """The share of problems on which each solver ends within tau of the gap from start to best.
@@ -188,7 +200,9 @@ def quality(
 
     `groups` labels each row with its problem, where a problem has several rows, such as one for
     each seed. They then share their best value, and are resampled together. A table indexed by
-    `problem` and `seed` is grouped so by default. `solvers` names the columns of an array.
+    `problem` and `seed` is grouped so by default, and instances, named like `f-i1` and `f-i2`, are
+    resampled together. `weights` says how much each row counts, or each value. `solvers` names the
+    columns of an array.
 
     >>> from essaim import profiles
     >>> q = profiles.quality({"a": [0.0, 5.0], "b": [0.001, 1.0]}, f0=[10, 9])
@@ -201,7 +215,11 @@ def quality(
     np.copyto(found, np.nan, where=np.isinf(found))
     best = _references(table, found, problems, reference)
     start = np.fmax.reduce(found, axis=0) if strong else _start_values(table, f0, best)
-    return QualityProfile(_into_gap_ratios(found, start, best), table.solvers, problems)
+    gaps, counts = _into_gap_ratios(found, start, best), table.weights(weights)
+    if counts is not None:
+        gaps[counts == 0] = np.inf
+    functions = table.function_numbers(problems) if groups is None else problems
+    return QualityProfile(gaps, table.solvers, functions, counts)
 
 
 def _problem_numbers(table: Table, groups: Any) -> Counts:
@@ -262,14 +280,14 @@ def _into_gap_ratios(found: Floats, start: Floats, best: Floats) -> Floats:
     return found
 
 
-def _area_above(places: Floats, draws: "Resamples", r2: float) -> Floats:
+def _area_above(places: Floats, draws: "Resamples", r2: float, weights: Floats | None) -> Floats:
     """The area above one solver's curve, which steps at `places`, in each resample."""
     order = np.argsort(places)
     widths = np.diff(places[order], prepend=0, append=1)
     passed = np.flatnonzero(widths)
     total: Any = 0.0
     first = 0
-    for shares in draws.shares(order, passed):
+    for shares in draws.shares(order, passed, weights):
         total += widths[passed[first : first + len(shares)]] @ (1 - shares**r2)
         first += len(shares)
     return np.asarray(total)
@@ -287,6 +305,6 @@ def _precision_axes(
     r1 = read_positive("r1", r1)
     ax = style.axes_or_new(ax)
     power = "" if r2 == 1 else f", to the power {r2:g}"
-    style.label_axes(ax, "Precision: the share of the gap that is left", height + power)
+    style.label_axes(ax, "Share of the starting gap that is left", height + power)
     steps.precision_axis(ax, curves._all_steps(), r1, log)
     return ax

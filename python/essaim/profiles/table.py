@@ -1,5 +1,6 @@
 """Turn what a user passes to a profile into a checked matrix, problems by solvers."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -14,6 +15,8 @@ Values = ArrayLike | pd.DataFrame
 
 FACTS = ("n", "f0", "reference")
 """The columns of numbers that describe a problem rather than a solver."""
+INSTANCE = r"(-\d+d)?-i\d+$"
+"""Ends the name of an instance, as in `rastrigin-10d-i3`."""
 _MOST_ROWS_NAMED = 10
 
 
@@ -34,7 +37,7 @@ class Table:
         if isinstance(results, pd.DataFrame):
             if solvers is not None:
                 raise ValueError("solvers= names the columns of an array; a DataFrame has its own")
-            describes = _describes_problems(results.columns)
+            describes = describes_problems(results.columns)
             about, results = results.loc[:, describes], results.loc[:, ~describes]
             solvers = results.columns
         values = _floats(results, what)
@@ -61,6 +64,30 @@ class Table:
             return np.arange(self.values.shape[1])
         keys = ["problem", "n"] if "n" in self.about else ["problem"]
         return np.asarray(self.about.groupby(keys, sort=False, dropna=False).ngroup())
+
+    def function_numbers(self, problems: Counts) -> Counts:
+        """Number the functions from 0. Problems named `f-i1` and `f-i2` are instances of one."""
+        if self.about is None or "problem" not in (*self.about.index.names, *self.about):
+            return problems
+        about = self.about
+        names = about["problem"] if "problem" in about else about.index.get_level_values("problem")
+        labels = list(map(str, names.tolist()))
+        if "-i" not in "".join(labels):
+            return problems
+        functions = [re.sub(r"-i\d+$", "", label) for label in labels]
+        sizes = about["n"] if "n" in about else np.zeros(len(about))
+        return np.asarray(pd.MultiIndex.from_arrays([functions, sizes]).factorize()[0])
+
+    def weights(self, given: ArrayLike | None) -> Floats | None:
+        """A weight for each of `values`, from one for each problem or for each value."""
+        if given is None:
+            return None
+        weights = _floats(self.aligned(given, "weights"), "weights").T
+        if weights.shape not in (self.values.shape, self.values.shape[1:]):
+            raise ValueError("weights must have an entry for each problem, or for each value")
+        if not ((weights >= 0).all() and np.isfinite(weights).all() and weights.any(axis=-1).all()):
+            raise ValueError("weights must be finite, not negative, and not all zero")
+        return np.broadcast_to(weights, self.values.shape)
 
     def numbers(self, given: ArrayLike, what: str) -> Floats:
         """One number for each problem, from as many or from one for all."""
@@ -104,7 +131,7 @@ class Table:
         return f"row{'s' * (len(places) > 1)} {', '.join(map(str, names))}{more}"
 
 
-def _describes_problems(columns: "pd.Index[Any]") -> NDArray[np.bool_]:
+def describes_problems(columns: "pd.Index[Any]") -> NDArray[np.bool_]:
     """`problem` and `f0` always do. After a solver's column, `n` or `reference` is another."""
     leading = np.logical_and.accumulate(columns.isin(["problem", *FACTS]))
     return np.asarray(leading | columns.isin(["problem", "f0"]))

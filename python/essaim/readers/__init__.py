@@ -1,4 +1,4 @@
-"""Read other people's results: `tables` of final values or costs, `ioh` and `coco` logs."""
+"""Read other people's results: `tables` of final values or costs, and `logs` of runs."""
 
 from essaim._extra import require_analysis
 

@@ -14,6 +14,8 @@ from essaim.arrays import Floats
 
 _FAILURES = ("", "na", "n/a", "#n/a", "<na>", "null", "nan", "+nan", "-nan")
 USUAL_FAILURES = [*_FAILURES, *map(str.upper, _FAILURES), "NaN"]
+FAILURE_WORDS = ("fail", "failed", "failure", "timeout", "time out", "timed out", "dnf")
+"""Failures too, but only under the header, where they cannot be the names of columns."""
 _AS_NAN = dict.fromkeys(USUAL_FAILURES, "nan")
 _INFINITY = re.compile(r"[+-]?inf(inity)?")
 # Fortran writes D for double precision, and drops the letter before a three-digit exponent.
@@ -51,11 +53,15 @@ def parse_all(
     where: Callable[[int], str],
     decimal: str | None,
     likely: str | None = None,
+    failures: Sequence[str] = (),
 ) -> Floats:
     """The numbers in all of a table's `cells`; `where` describes a cell's place for an error.
 
     `decimal` is the mark that the user named, and `likely` one that the file's format suggests.
+    `failures` are the user's own marks for a failure, in lower case.
     """
+    marks = {*FAILURE_WORDS, *failures}
+    cells = ["" if cell.lower() in marks else cell for cell in cells]
     joined = "\n".join(cells)
     mark = decimal or ("." if "," not in joined else None)
     if mark is None and "." not in joined:
@@ -101,4 +107,4 @@ def _why_not(cell: str, mark: str | None) -> str:
     if is_value(cell):
         return f"{cell!r} is not a number in a table whose decimal mark is {mark!r}"
     shown = cell if len(cell) <= 40 else cell[:40] + "..."
-    return f"{shown!r} is not a number; for a failure, leave the cell empty or write NA"
+    return f"{shown!r} is not a number; if it marks a failure, add it to failures"

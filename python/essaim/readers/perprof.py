@@ -1,12 +1,14 @@
 """perprof's files: one solver's `name exit time ...` rows, under a YAML header between `---`."""
 
 import re
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from essaim._extra import require_analysis
+from essaim.readers.files import MAX_TABLE_BYTES, beside, read_text
 from essaim.readers.numbers import parse_all
 
 _DEFAULTS = {
@@ -15,6 +17,7 @@ _DEFAULTS = {
     "free_format": "false",
     "mintime": "0",
     "maxtime": "inf",
+    "subset": "",
     "col_name": "1",
     "col_exit": "2",
     "col_time": "3",
@@ -31,7 +34,7 @@ def has_header(text: str) -> bool:
     return _OPENING.match(text) is not None
 
 
-def to_frame(text: str, default_name: str, decimal: str | None) -> pd.DataFrame:
+def to_frame(text: str, path: Path, decimal: str | None) -> pd.DataFrame:
     """The solver's cost on each problem, as one column, with infinity for a failure."""
     header = _HEADER.match(text)
     options = _options(header[1] if header else "")
@@ -39,9 +42,9 @@ def to_frame(text: str, default_name: str, decimal: str | None) -> pd.DataFrame:
     width = max(name_at, exit_at, time_at) + 1
     flags = options["success"]
     flags = flags.split(",") if isinstance(flags, str) else flags
-    success = {str(flag).strip().lower() for flag in flags}
+    success = {str(flag).strip() for flag in flags}
     any_flag = str(options["free_format"]).lower() in ("true", "yes", "on")
-    solver = options["algname"] or default_name
+    solver = options["algname"] or path.stem
     lines: dict[str, int] = {}
     costs = []
     skipped = header[0].count("\n") + 1 if header else 0
@@ -53,7 +56,7 @@ def to_frame(text: str, default_name: str, decimal: str | None) -> pd.DataFrame:
             continue
         if len(cells) < width:
             raise ValueError(f"line {number} has {len(cells)} columns, and needs {width}")
-        flag = cells[exit_at].lower()
+        flag = cells[exit_at]
         if not (any_flag or flag in success or flag == "d"):
             raise ValueError(
                 f"line {number}: the exit flag {cells[exit_at]!r} is neither a success nor 'd'; "
@@ -70,8 +73,29 @@ def to_frame(text: str, default_name: str, decimal: str | None) -> pd.DataFrame:
     times = np.maximum(times, least) if (least := _seconds(options, "mintime")) else times
     times[times >= _seconds(options, "maxtime")] = np.inf
     frame = pd.DataFrame({solver: times}, index=pd.Index(list(lines), name="problem"))
-    frame.attrs["costs"] = True  # other formats do not say whether they hold costs or values
+    if subset := options["subset"]:
+        if isinstance(subset, str):
+            subset = read_text(beside(path, subset), MAX_TABLE_BYTES).split()
+        frame = frame[frame.index.map(_spelt).isin([*map(_spelt, subset)])]
+        if frame.empty:
+            raise ValueError("it lists none of the problems of its subset")
+    frame.attrs = {"costs": True, "perprof": True}
     return frame
+
+
+def with_one_spelling(frames: list[pd.DataFrame]) -> list[pd.DataFrame]:
+    """The frames, with each problem named as the first to have it does."""
+    names = {name: None for frame in frames for name in frame.index.tolist()}
+    first = {_spelt(name): name for name in reversed(names)}
+    if len(first) == len(names):
+        return frames
+    renamed = [frame.rename(index=lambda name: first[_spelt(name)]) for frame in frames]
+    return renamed if all(frame.index.is_unique for frame in renamed) else frames
+
+
+def _spelt(problem: str) -> str:
+    """perprof takes an underscore for a hyphen."""
+    return problem.replace("_", "-")
 
 
 def _options(header: str) -> dict[str, Any]:
@@ -91,7 +115,7 @@ def _options(header: str) -> dict[str, Any]:
     for name, value in options.items():
         if name not in _DEFAULTS and name not in _UNUSED:
             raise ValueError(f"the header has {name!r}; the options are {', '.join(_DEFAULTS)}")
-        words = value if name == "success" and isinstance(value, list) else [value]
+        words = value if name in ("success", "subset") and isinstance(value, list) else [value]
         if not all(isinstance(word, str) for word in words):
             raise ValueError(f"{name} in the header must be a plain value")
     if options.get("compare", "exitflag") != "exitflag":

@@ -10,7 +10,7 @@ from zipfile import ZipFile
 
 from essaim._extra import require_analysis
 from essaim.readers.files import MAX_TABLE_BYTES, check_cells, check_size
-from essaim.readers.grid import Row
+from essaim.readers.sheets import Row
 
 
 def sheets(path: Path, name: str | None, decimal: str) -> Iterator[list[Row]]:

@@ -5,11 +5,20 @@ from typing import TYPE_CHECKING
 
 from essaim._extra import require_analysis
 from essaim.study.run import Run
-from essaim.study.running.baselines import random_search, scipy_solver
+from essaim.study.running.baselines import pycma_solver, random_search, scipy_solver
 
 require_analysis("pandas", "scipy", "matplotlib", "jinja2")
 
-__all__ = ["Run", "Study", "compare", "random_search", "read_logs", "scipy_solver", "sweep"]
+__all__ = [
+    "Run",
+    "Study",
+    "compare",
+    "pycma_solver",
+    "random_search",
+    "read_logs",
+    "scipy_solver",
+    "sweep",
+]
 
 if TYPE_CHECKING:
     from essaim.analysis.results import Study

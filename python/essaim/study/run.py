@@ -16,7 +16,10 @@ from essaim.arrays import Counts, Floats
 
 Key = tuple[str, str, int]
 """The solver, problem and seed of a run."""
-COLUMNS = ("solver", "problem", "dim", "seed", "fun", "nfev", "seconds", "error", "f0", "outside")
+COLUMNS = (
+    "solver", "problem", "dim", "seed", "fun", "nfev", "seconds", "error", "f0", "outside",
+    "function", "group",
+)  # fmt: skip
 """The attributes of a run that `Study.runs` shows."""
 
 
@@ -25,9 +28,11 @@ class Run:
     """What one solver did on one problem with one seed.
 
     `history_nfev` counts from 1 and never falls; `history_fun` falls strictly and holds no NaN.
+    Only in a `noisy` run may it rise: it then holds the true value of each point that seemed best.
     `f0` is the value at the start point, `optimum` the problem's least value if known, `x` the
-    best point, `outside` the number of evaluations wasted outside the box, and `options` the
-    solver's place in a sweep.
+    best point, `outside` the number of evaluations wasted outside the box or between integers,
+    and `options` the solver's place in a sweep. `function` and `group` are the problem's.
+    `samples` are rows `[x..., value]`, kept in a stored study to recognise the objective.
 
     >>> run = Run(solver="a", problem="p", dim=2, seed=0, f0=9.0, nfev=50,
     ...           history_nfev=np.array([1, 20]), history_fun=np.array([9.0, 4.0]))
@@ -49,6 +54,10 @@ class Run:
     x: Floats | None = field(default=None, repr=False)
     outside: int = 0
     options: Mapping[str, object] = field(default_factory=dict)
+    function: str | None = None
+    group: str | None = None
+    noisy: bool = False
+    samples: Floats | None = field(default=None, repr=False)
 
     @property
     def key(self) -> Key:
@@ -66,6 +75,18 @@ class Run:
         return np.concatenate(([np.inf], self.history_fun))[found]
 
     def cost_of(self, targets: ArrayLike) -> Floats:
-        """The first evaluation at or below each target: infinity if none was, or for NaN."""
-        missed = (-self.history_fun).searchsorted(np.negative(targets), side="left")
+        """The evaluation from which the run stays at or below each target, or infinity."""
+        values = self.history_fun
+        if self.noisy:
+            values = np.maximum.accumulate(values[::-1])[::-1]
+        missed = (-values).searchsorted(np.negative(targets), side="left")
         return np.concatenate((self.history_nfev, [np.inf]))[missed]
+
+
+def crash_note(solver: str, count: int, first_error: str) -> str:
+    return f"{solver} crashed in {counted(count, 'run')}: {first_error}"
+
+
+def counted(count: int, noun: str) -> str:
+    """Such as `1 run` or `1,200 runs`."""
+    return f"{count:,} {noun}{'s' * (count != 1)}"

@@ -3,81 +3,169 @@
 import hashlib
 import math
 import reprlib
-import sys
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from essaim._core import Function, Search
+from essaim._core import Function
+from essaim.arguments import read_positive
 from essaim.arrays import Floats
 from essaim.objectives.choice import callable_form
 from essaim.objectives.values import to_float
 from essaim.problem import Problem
 from essaim.solve.bounds import read_bounds
-from essaim.study.run import Run
+from essaim.solve.optimizer import Optimizer
+from essaim.study.running.feasibility import Feasibility
+from essaim.study.running.ioh_problems import IohObjective, from_ioh, is_ioh
 from essaim.study.storing.definitions import ProblemDefinition
 
-# Another machine's mathematical library may round differently.
-_SAME_VALUE = 1e-9
+# The points at which constraints are surveyed.
+_PROBES = 3
 
 Budget = Callable[[int], tuple[int | None, int | None]]
 """`max_evals` and `max_iter` for a dimension."""
 
 
-@dataclass(frozen=True)
 class Case:
     """One problem of a study."""
 
-    name: str
-    fun: Callable[..., Any]
-    lower: Floats
-    upper: Floats
-    optimum: float | None
-    max_evals: int | None
-    max_iter: int | None
+    def __init__(self, name: str, problem: Problem, budget: Budget) -> None:
+        self.name = name
+        self.function, self.group = (
+            None if label is None else str(label) for label in (problem.function, problem.group)
+        )
+        self.fun = callable_form(problem.fun, ())[0]
+        self.true_fun = None
+        if problem.true_fun is not None:
+            self.true_fun = callable_form(problem.true_fun, ())[0]
+        self.vectorized = bool(problem.vectorized)
+        self.lower, self.upper = read_bounds(problem.bounds)
+        self.dim = len(self.lower)
+        # The solvers' own checks of each variable's range, the integers and the start.
+        Optimizer(self.bounds(), method="sa", integrality=problem.integrality, x0=problem.x0)
+        self.is_guarded = False
+        self.integers = _read_integers(problem.integrality, self.dim)
+        self.x0 = self._read_start(problem.x0)
+        self.optimum = _read_value("optimum", problem.optimum)
+        self.target = _read_value("target", problem.target)
+        self.max_evals, self.max_iter = budget(self.dim)
+        self.feasibility: Feasibility | None = None
+        self._survey: list[float] = []
+        if problem.constraints not in ((), [], None):
+            self._constrain(problem.constraints, problem.equality_tol)
 
     def bounds(self) -> Floats:
         """A new `(d, 2)` array, so that no solver can change another's."""
         return np.array((self.lower, self.upper)).T
 
     def start(self, seed: int) -> Floats:
-        """A uniform point. It comes from a hash, so no solver's random stream can repeat it, and
-        neither the other problems nor a new release of NumPy can change it."""
-        digest = hashlib.shake_128(f"{seed} {self.name!a}".encode()).digest(8 * len(self.lower))
-        shares = (np.frombuffer(digest, "<u8") >> 11) * 2.0**-53
-        point: Floats = self.lower * (1 - shares) + self.upper * shares
-        return np.minimum(np.maximum(point, self.lower), self.upper, out=point)
+        """The problem's `x0`, or a uniform point."""
+        return self._uniform_point(seed) if self.x0 is None else self.x0.copy()
 
-    def begin_run(self) -> Callable[..., Any]:
+    def begin_run(self) -> Any:
         """The objective for a new run."""
-        return self.fun.restarted() if isinstance(self.fun, _IohObjective) else self.fun
+        return self.fun.restarted() if isinstance(self.fun, IohObjective) else self.fun
 
-    def value_at(self, point: Floats) -> float:
-        """An evaluation that belongs to no run: NaN if the objective raises."""
+    def admits(self, points: Floats) -> NDArray[np.bool_]:
+        """Which `(n, d)` points are in the box, whole where they must be, and past any guards."""
+        allowed = (self.lower <= points) & (points <= self.upper)
+        if self.integers is not None:
+            allowed &= ~self.integers | (points == np.rint(points))
+        admitted = np.asarray(allowed.all(axis=1))
+        if self.is_guarded:
+            admitted[admitted] = [self.passes_guards(point) for point in points[admitted]]
+        return admitted
+
+    def true_value(self, point: Floats) -> float:
+        """An evaluation that belongs to no run, and without noise if that can be had."""
+        fun = self.true_fun or self.fun
+        return to_float(fun(point[None].copy() if self.vectorized else point.copy()))
+
+    def score(self, point: Floats) -> float:
+        """What a run earns at `point`: infinity if it is infeasible, NaN if a function raises."""
         try:
-            return to_float(self.fun(point.copy()))
+            if not self.passes_guards(point):
+                return math.inf
+            value = self.true_value(point)
+            return value if self.is_feasible(point) else math.inf
         except Exception:  # a solver that tries this point will have the error recorded
             return math.nan
 
-    def definition(self) -> ProblemDefinition:
-        bounds = self.bounds().tolist()
-        return ProblemDefinition(bounds, self.optimum, self.max_evals, self.max_iter)
+    def passes_guards(self, point: Floats) -> bool:
+        """Whether the objective may be called there."""
+        return self.feasibility is None or self.feasibility.guards_hold(point)
 
-    def check_values(self, stored: Iterable[Run]) -> None:
-        """Refuse runs if the objective has changed at a start point or at their best point."""
-        best = min(stored, key=lambda run: run.fun)
-        for point, then in ((self.start(best.seed), best.f0), (best.x, best.fun)):
-            if point is None or (best.error and math.isnan(then)):
-                continue
-            now = self.value_at(point)
-            if not np.isclose(now, then, rtol=_SAME_VALUE, atol=0, equal_nan=True):
-                raise ValueError(
-                    f"the problem {self.name!r} has changed since its runs were stored: a point "
-                    f"that had the value {then!r} now has {now!r}. Give it another name or "
-                    "another path, or pass verify=False if it is noisy"
-                )
+    def is_feasible(self, point: Floats) -> bool:
+        return self.feasibility is None or bool(self.feasibility.holds(point[None])[0])
+
+    def definition(self) -> ProblemDefinition:
+        feasibility = self.feasibility
+        return ProblemDefinition(
+            self.bounds().tolist(),
+            self.optimum,
+            self.max_evals,
+            self.max_iter,
+            integers=None if self.integers is None else np.flatnonzero(self.integers).tolist(),
+            x0=None if self.x0 is None else self.x0.tolist(),
+            target=self.target,
+            noisy=self.true_fun is not None,
+            constraints=self._survey or None,
+            equality_tol=feasibility.tolerance
+            if feasibility and feasibility.has_equality
+            else None,
+            function=self.function,
+            group=self.group,
+        )
+
+    def _uniform_point(self, seed: int) -> Floats:
+        """It comes from a hash, so no solver's random stream can repeat it, and neither the other
+        problems nor a new release of NumPy can change it."""
+        digest = hashlib.shake_128(f"{seed} {self.name!a}".encode()).digest(8 * self.dim)
+        shares = (np.frombuffer(digest, "<u8") >> 11) * 2.0**-53
+        return spread(shares, self.lower, self.upper, self.integers)
+
+    def _read_start(self, x0: Any) -> Floats | None:
+        if x0 is None:
+            return None
+        point = np.array(x0, np.float64, ndmin=1)
+        if point.shape != (self.dim,) or not self.admits(point[None])[0]:
+            raise ValueError(
+                f"x0 must be one point in the box, whole where it has to be, not {reprlib.repr(x0)}"
+            )
+        return point
+
+    def _constrain(self, constraints: Any, equality_tol: float | None) -> None:
+        feasibility = Feasibility(constraints, self.dim, vectorized=self.vectorized)
+        scales = []
+        for seed in range(_PROBES):
+            point = self._uniform_point(seed)
+            with suppress(Exception):
+                if feasibility.guards_hold(point):
+                    self.true_value(point)  # constraints may rely on being called just after it
+            self._survey += feasibility.survey(point)
+            scales.append(feasibility.equality_scale(point))
+        if equality_tol is not None:
+            feasibility.tolerance = read_positive("equality_tol", equality_tol)
+        elif (scale := np.fmax.reduce(scales)) < 1:
+            # An equality in small units would otherwise hold everywhere.
+            feasibility.tolerance *= 10.0 ** math.ceil(math.log10(scale))
+        self.feasibility = feasibility
+        self.is_guarded = any(constraint.guards for constraint in feasibility.constraints)
+
+
+def spread(
+    shares: Floats, lower: Floats, upper: Floats, integers: NDArray[np.bool_] | None
+) -> Floats:
+    """Map the unit cube evenly onto the box, and onto the whole numbers of its `integers`."""
+    points = lower * (1 - shares) + upper * shares
+    if integers is not None:
+        lower = np.where(integers, np.ceil(lower), lower)
+        upper = np.where(integers, np.floor(upper), upper)
+        points = np.where(integers, np.floor(lower + (upper - lower + 1) * shares), points)
+    return np.asarray(np.minimum(np.maximum(points, lower), upper))
 
 
 def read_cases(problems: Any, budget: Budget) -> dict[str, Case]:
@@ -89,7 +177,7 @@ def read_cases(problems: Any, budget: Budget) -> dict[str, Case]:
         if name in cases:
             raise ValueError(f"two problems are called {name!r}; give each its own name")
         try:
-            cases[name] = _case(name, problem, budget)
+            cases[name] = Case(name, problem, budget)
         except (TypeError, ValueError) as error:
             raise type(error)(f"problem {name!r}: {error}") from None
     if not cases:
@@ -105,19 +193,17 @@ def named_items(given: Any) -> list[tuple[Any, Any]]:
     return [(None, item) for item in (given if several else [given])]
 
 
-def is_ioh(given: object) -> bool:
-    """Whether it comes from the `ioh` package, which is never imported to find out."""
-    return any(kind.__module__.startswith("ioh.") for kind in type(given).__mro__)
+def _read_integers(integrality: Any, dim: int) -> NDArray[np.bool_] | None:
+    if integrality is None or not np.any(integrality):
+        return None
+    return np.broadcast_to(np.asarray(integrality, bool), dim).copy()
 
 
-def _case(name: str, problem: Problem, budget: Budget) -> Case:
-    fun, _ = callable_form(problem.fun, ())
-    lower, upper = read_bounds(problem.bounds)
-    Search(lower, upper, method="sa", variant="classic", seed=0)  # checks each variable's range
-    optimum = None if problem.optimum is None else to_float(problem.optimum, "optimum must be")
-    if optimum is not None and not math.isfinite(optimum):
-        raise ValueError(f"optimum must be finite, or None if it is not known, not {optimum}")
-    return Case(name, fun, lower, upper, optimum, *budget(len(lower)))
+def _read_value(name: str, given: Any) -> float | None:
+    value = None if given is None else to_float(given, f"{name} must be")
+    if value is not None and not math.isfinite(value):
+        raise ValueError(f"{name} must be finite, or None if there is none to give, not {value}")
+    return value
 
 
 def _as_problem(given: Any) -> Problem:
@@ -126,58 +212,8 @@ def _as_problem(given: Any) -> Problem:
     if isinstance(given, Function):
         raise TypeError(f"{given.name} needs a dimension: pass functions.{given.name}.problem(10)")
     if is_ioh(given):
-        return _from_ioh(given)
+        return from_ioh(given)
     raise TypeError(
         "a problem is an essaim.Problem(fun, bounds) or a problem of the ioh package, "
         f"not {reprlib.repr(given)}"
     )
-
-
-def _from_ioh(problem: Any) -> Problem:
-    ioh, about = sys.modules["ioh"], problem.meta_data
-    name = f"{about.name}-{about.n_variables}d-i{about.instance}"
-    is_real = isinstance(problem, ioh.problem.RealSingleObjective)
-    if not is_real or about.optimization_type != ioh.OptimizationType.MIN:
-        raise ValueError(
-            f"a study minimises over real variables, and the ioh problem {name} does not"
-        )
-    bounds = list(zip(problem.bounds.lb, problem.bounds.ub, strict=True))
-    optimum = problem.optimum.y
-    return Problem(
-        _IohObjective(problem), bounds, name, optimum if math.isfinite(optimum) else None
-    )
-
-
-class _IohObjective:
-    """An ioh problem counts and logs its evaluations, and cannot be pickled.
-
-    So runs get the problem itself, reset. The study's own evaluations and other processes get a
-    twin, where it is a standard problem that its class, instance and dimension can rebuild.
-    """
-
-    def __init__(self, problem: Any) -> None:
-        self._problem = self._twin = problem
-        about = problem.meta_data
-        self._recipe = (type(problem).__name__, about.instance, about.n_variables)
-        if isinstance(problem, sys.modules["ioh"].problem.BBOB) and not problem.constraints.n():
-            twin = _rebuild(*self._recipe)
-            if twin.optimum.y == problem.optimum.y:
-                self._twin = twin
-
-    def __call__(self, point: Floats) -> Any:
-        return self._twin(point)
-
-    def restarted(self) -> Any:
-        self._problem.reset()
-        return self._problem
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        if self._twin is self._problem:
-            raise TypeError("of ioh's problems, only unchanged BBOB ones can go to other processes")
-        return _rebuild, self._recipe
-
-
-def _rebuild(kind: str, instance: int, dim: int) -> Any:
-    import ioh
-
-    return getattr(ioh.problem, kind)(instance, dim)

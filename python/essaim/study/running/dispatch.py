@@ -6,6 +6,7 @@ from collections.abc import Callable
 from concurrent.futures import BrokenExecutor
 from dataclasses import dataclass
 
+from essaim._extra import is_instance
 from essaim.pool import Pool, Workers, worker_count
 from essaim.study.run import Key, Run
 from essaim.study.running.cases import Case
@@ -15,25 +16,31 @@ _Pool = Pool[None, list[Key], list[Run]]
 
 # Quick runs travel together, so that the round trip is a small share of the work.
 _BATCH_SECONDS = 0.03
+# An adaptive cluster grows by the work that it sees waiting.
+_CLUSTER_BACKLOG = 1000
 # Evaluations times variables. Ctrl-C must wait for a thread's run, so that has to be short.
 _LARGEST_THREADED_RUN = 10**7
 
 
 @dataclass(frozen=True)
 class Maker:
-    """All that a worker needs."""
+    """All that a worker needs. Runs with the `sampled` seed keep samples of the objective."""
 
-    entrants: dict[str, NamedSolver]
+    solvers: dict[str, NamedSolver]
     cases: dict[str, Case]
+    sampled: int | None = None
 
     def __call__(self, keys: list[Key]) -> list[Run]:
-        return [self.entrants[name].run(self.cases[case], seed) for name, case, seed in keys]
+        return [
+            self.solvers[name].run(self.cases[case], seed, seed == self.sampled)
+            for name, case, seed in keys
+        ]
 
     def suits_threads(self) -> bool:
         """Whether every run is short and releases the GIL."""
         return all(
-            (case.max_evals or math.inf) * len(case.lower) <= _LARGEST_THREADED_RUN
-            and all(entrant.is_native(case) for entrant in self.entrants.values())
+            (case.max_evals or math.inf) * case.dim <= _LARGEST_THREADED_RUN
+            and all(solver.is_native(case) for solver in self.solvers.values())
             for case in self.cases.values()
         )
 
@@ -72,11 +79,11 @@ def _share(
             del sent[run.key]
             keep(run)
 
+    backlog = _CLUSTER_BACKLOG if is_instance(workers, "distributed", "Client") else 0
     with _Pool(workers, maker, threads=maker.suits_threads()) as pool:
         try:
             while waiting or pool.pending:
-                # A queue keeps the workers fed, and shows a cluster that it may grow.
-                while waiting and pool.pending <= 2 * pool.size:
+                while waiting and pool.pending <= 2 * pool.size + backlog:
                     batch = _next_batch(waiting, seconds)
                     sent |= dict.fromkeys(batch)
                     pool.submit(None, batch)
@@ -100,7 +107,7 @@ def _find_the_fatal_run(
                 try:
                     ((_, (run,)),) = pool.results([(None, [key])])
                 except BrokenExecutor:
-                    keep(maker.entrants[solver].fatal_run(maker.cases[problem], seed))
+                    keep(maker.solvers[solver].fatal_run(maker.cases[problem], seed))
                     break
                 keep(run)
 

@@ -1,28 +1,31 @@
 """The objective that a study hands to a solver, which is not trusted to keep the score.
 
-It counts every evaluation, notes each new best, gives no credit outside the box, and ends the run
-at the budget. It is on the path of every evaluation, so it is written for speed.
+It counts every evaluation, notes each new best, gives no credit to an infeasible point, and ends
+the run at the budget. It is on the path of every evaluation, so it is written for speed.
 """
 
 import math
 import sys
 import threading
-from collections.abc import Callable
-from types import FrameType
+from collections import deque
+from collections.abc import Callable, Mapping
 from typing import Any, NoReturn, Self
 
 import numpy as np
 from numpy import array, less_equal  # quicker to look up than attributes of `np`
 
 from essaim.arrays import Counts, Floats
-from essaim.objectives.values import to_float
+from essaim.objectives.values import to_batch, to_float
+from essaim.study.running.cases import Case
 
-# A solver that has been refused this often is catching even `BaseException`, perhaps for ever.
+# A solver that has been refused this often is catching even `BaseException`.
 _REFUSALS_BORNE = 1000
+_MOST_SAMPLES = 16
+_SAMPLE_SPACING = 1.2
 _FLOAT = np.dtype(np.float64)
 
 
-class BudgetSpent(BaseException):
+class RunOver(BaseException):
     """Ends a run. Like `KeyboardInterrupt`, it passes through `except Exception`."""
 
 
@@ -36,20 +39,26 @@ class _Chain(threading.local):
 
 
 class Recorder:
-    """The score of one run: `nfev`, how many were `outside`, the `best` value and its `x`."""
+    """The score of one run: `nfev`, how many were `outside`, the best `x`, and the history.
 
-    def __init__(
-        self, fun: Callable[..., object], lower: Floats, upper: Floats, max_evals: int | None
-    ) -> None:
+    If `sampled`, it also keeps a few points that were no gain, with their values.
+    """
+
+    def __init__(self, case: Case, sampled: bool = False) -> None:
         self.nfev = 0
         self.outside = 0
-        self.best = math.inf
-        self._fun = fun
-        self._shape = lower.shape
-        self._max_evals = max_evals or sys.maxsize
-        self._chain = _Chain(lower, upper)
+        self._case = case
+        self._fun = case.begin_run()
+        self._shape = case.lower.shape
+        self._is_narrowed = case.integers is not None or case.is_guarded
+        self._is_plain = not (self._is_narrowed or case.vectorized)
+        self._max_evals = case.max_evals or sys.maxsize
+        self._chain = _Chain(case.lower, case.upper)
+        self._best = math.inf
         self._best_point = b""
         self._improvements: list[tuple[int, float]] = []
+        self._samples: deque[tuple[bytes, float]] = deque(maxlen=_MOST_SAMPLES)
+        self._next_sample = 0.0 if sampled else math.inf
         self._refusals = 0
 
     def evaluate(self, x: Any) -> Any:
@@ -58,7 +67,7 @@ class Recorder:
         if point.shape != self._shape:
             return self._batch(point)
         if self.nfev >= self._max_evals:
-            self._refuse()
+            return self._refuse()
         self.nfev += 1
         slot, below, above, mask, mask_bytes = self._chain.views
         slot[:] = asked = point.tobytes()  # kept, as the objective may write to its argument
@@ -66,33 +75,44 @@ class Recorder:
         if 0 in mask_bytes:  # many times quicker than `mask.all()`
             self.outside += 1
             return math.inf
+        if not self._is_plain:
+            if self._is_narrowed and not self._case.admits(point[None])[0]:
+                self.outside += 1
+                return math.inf
+            if self._case.vectorized:
+                point = point[None]
         value = self._fun(point)
         value = float(value) if isinstance(value, float) else to_float(value)
-        if value < self.best:
-            self.best, self._best_point = value, asked
-            self._improvements.append((self.nfev, value))
+        if value < self._best:
+            if self._case.feasibility is None or self._case.is_feasible(np.frombuffer(asked)):
+                self._credit(self.nfev, asked, value)
+        elif self.nfev >= self._next_sample:
+            self._sample(asked, value)
         return value
 
     @property
     def x(self) -> Floats | None:
-        """The best point, if any had a value below infinity."""
+        """The best point, if any was feasible with a value below infinity."""
         return np.frombuffer(self._best_point).copy() if self._best_point else None
 
     def history(self) -> tuple[Counts, Floats]:
-        """The evaluation at which each new best was found, and its value."""
+        """The evaluation at which each new best was found, and its true value."""
         nfev, values = np.array(self._improvements).reshape(-1, 2).T
         return nfev.astype(np.int64), values.copy()
 
+    def samples(self) -> Floats | None:
+        """Rows `[x..., value]`, by which a later call can tell that the objective has changed."""
+        rows = [[*np.frombuffer(point), value] for point, value in self._samples]
+        return np.array(rows) if rows else None
+
     def run(self, solver: Callable[[Callable[[Any], Any]], object]) -> None:
-        """Call `solver` with this objective, until it returns or spends the budget."""
-        tracer = sys.gettrace()
+        """Call `solver` with this objective, until it returns or the run is over."""
         try:
-            solver(self.evaluate)
-        except BudgetSpent:
-            pass
-        finally:
-            if self._refusals >= _REFUSALS_BORNE:
-                sys.settrace(tracer)
+            answer = solver(self.evaluate)
+        except RunOver:
+            return
+        if self._case.true_fun is not None:
+            self._adopt(answer)
 
     def __deepcopy__(self, memo: object) -> Self:
         """Some libraries copy their objective. The copy must count against the same budget."""
@@ -104,34 +124,81 @@ class Recorder:
             "give workers= to the study, and not to the solver"
         )
 
+    def _credit(self, nfev: int, point: bytes, value: float) -> None:
+        """Note a new best draw. What counts is its value without noise."""
+        case = self._case
+        self._best, self._best_point = value, point
+        if case.true_fun is not None:
+            value = case.true_value(np.frombuffer(point))
+            value = math.inf if math.isnan(value) else value
+        self._improvements.append((nfev, value))
+        if case.target is not None and value <= case.target:
+            self._max_evals = nfev
+
+    def _sample(self, point: bytes, value: float) -> None:
+        self._samples.append((point, value))
+        self._next_sample = _SAMPLE_SPACING * self.nfev
+
+    def _adopt(self, answer: Any) -> None:
+        """Score a noisy run at the point that its solver returned, if that is a feasible one."""
+        if isinstance(answer, tuple) and answer and np.ndim(answer[0]):  # such as (x, value)
+            answer = answer[0]
+        answer = answer.get("x") if isinstance(answer, Mapping) else getattr(answer, "x", answer)
+        try:
+            point = np.array(answer, _FLOAT)
+        except (TypeError, ValueError):
+            return
+        if point.shape == self._shape and self._case.admits(point[None])[0]:
+            value = self._case.score(point)
+            if value < math.inf:
+                self._best_point = point.tobytes()
+                self._improvements.append((max(self.nfev, 1), value))
+
     def _batch(self, points: Floats) -> Floats:
         if points.ndim != 2 or points.shape[1:] != self._shape:
             raise ValueError(
                 f"the objective takes a point of shape {self._shape}, or one such point a row, "
                 f"and was given the shape {points.shape}"
             )
-        return np.array([self.evaluate(point) for point in points], np.float64)
+        if len(points) == 1 or not self._case.vectorized:
+            return np.array([self.evaluate(point) for point in points], np.float64)
+        room = max(self._max_evals - self.nfev, 0)
+        values = np.full(len(points), np.inf)
+        self._at_once(points[:room], values[:room])
+        if room < len(points):
+            self._refuse()
+        return values
 
-    def _refuse(self) -> NoReturn:
+    def _at_once(self, points: Floats, values: Floats) -> None:
+        """Fill in `values` by one call of a vectorised objective."""
+        case, before = self._case, self.nfev
+        inside = case.admits(points).nonzero()[0]
+        self.nfev += len(points)
+        self.outside += len(points) - len(inside)
+        if not len(inside):
+            return
+        found = to_batch(self._fun(points[inside]), len(inside), case.dim)
+        values[inside] = found
+        gains = found < self._best
+        if not gains[-1] and self.nfev >= self._next_sample:
+            self._sample(points[inside[-1]].tobytes(), float(found[-1]))
+        if not gains.any():
+            return
+        if case.feasibility is not None:
+            gains &= case.feasibility.holds(points[inside])
+        for place, value in zip(inside[gains].tolist(), found[gains].tolist(), strict=True):
+            if value < self._best and before + place < self._max_evals:
+                self._credit(before + place + 1, points[place].tobytes(), value)
+
+    def _refuse(self) -> float:
+        """Raise `RunOver`. If that keeps being caught, let the solver run out its own count."""
         self._refusals += 1
-        if self._refusals % _REFUSALS_BORNE == 0:
-            _raise_in_handler(sys._getframe(1))
-        raise BudgetSpent
-
-
-def _raise_in_handler(frame: FrameType | None) -> None:
-    """Have the line that handles the next exception raise, which its own `try` cannot catch."""
-
-    def on_event(frame: FrameType, event: str, argument: object) -> Any:
-        if event == "line":
-            raise BudgetSpent
-        return on_event
-
-    callers = []
-    while frame is not None and frame.f_code is not Recorder.run.__code__:
-        callers.append(frame)
-        frame = frame.f_back
-    if frame is not None:  # else this is a thread of the solver's own
-        for caller in callers:
-            caller.f_trace = on_event
-        sys.settrace(lambda *_: None)
+        if self._refusals == _REFUSALS_BORNE:
+            print(
+                f"essaim: a run on {self._case.name} is over, but its solver catches "
+                "BaseException. It must stop by itself, or catch only Exception",
+                file=sys.stderr,
+            )
+        if self._refusals < _REFUSALS_BORNE or self._refusals % 2:
+            raise RunOver
+        return math.inf

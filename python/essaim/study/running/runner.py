@@ -1,7 +1,8 @@
 """Check what a study asks for, and make the runs that are not stored yet."""
 
 import reprlib
-from collections import Counter
+import sys
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack, closing
 from itertools import islice, product
@@ -13,13 +14,14 @@ from typing import Any, TypeAlias, TypeVar
 from essaim.arguments import read_count
 from essaim.pool import Workers, worker_count
 from essaim.solve.progress import DELAY_SECONDS, is_watched
-from essaim.study.run import Key, Run
+from essaim.study.run import Key, Run, crash_note
 from essaim.study.running.archive import Archive
 from essaim.study.running.cases import Budget, Case
 from essaim.study.running.dispatch import Maker, make_runs
+from essaim.study.running.ioh_problems import IohObjective
 from essaim.study.running.solvers import NamedSolver
 from essaim.study.storing.definitions import Definitions, SolverDefinition, present_versions
-from essaim.study.storing.fingerprint import Fingerprint
+from essaim.study.storing.fingerprint import fingerprint, packages
 
 MAX_RUNS = 1_000_000
 DEFAULT_MAX_EVALS = 10_000
@@ -28,18 +30,18 @@ _T = TypeVar("_T")
 Evaluations: TypeAlias = float | Callable[[int], float] | None
 
 
-def read_budget(max_evals: Evaluations, max_iter: int | None) -> Budget:
-    iterations = None if max_iter is None else read_count("max_iter", max_iter)
+def read_budget(max_evals: Evaluations, max_iter: Evaluations) -> Budget:
     if max_evals is None and max_iter is None:
         max_evals = DEFAULT_MAX_EVALS
-    if callable(max_evals):
-        return lambda dim: (read_count("max_evals", max_evals(dim)), iterations)
-    evaluations = None if max_evals is None else read_count("max_evals", max_evals)
-    return lambda dim: (evaluations, iterations)
+
+    def count(name: str, given: Evaluations, dim: int) -> int | None:
+        return None if given is None else read_count(name, given(dim) if callable(given) else given)
+
+    return lambda dim: (count("max_evals", max_evals, dim), count("max_iter", max_iter, dim))
 
 
 def conduct(
-    entrants: list[NamedSolver],
+    solvers: list[NamedSolver],
     cases: dict[str, Case],
     seeds: int | Iterable[int],
     workers: Workers,
@@ -50,10 +52,11 @@ def conduct(
 ) -> _T:
     """What `gather` makes of the runs of these solvers on these problems, and their settings."""
     worker_count(workers)
-    maker = Maker(_by_name(entrants, next(iter(cases.values()))), cases)
-    seeds = _read_seeds(seeds, len(entrants) * len(cases))
-    definitions = _define(maker)
-    keys = list(product(maker.entrants, cases, seeds))
+    named = _by_name(solvers, cases.values())
+    seeds = _read_seeds(seeds, len(named) * len(cases))
+    maker = Maker(named, cases, sampled=None if path is None else seeds[0])
+    definitions = _define(maker, stored=path is not None)
+    keys = list(product(maker.solvers, cases, seeds))
     archive = None
     if path is not None:
         archive = Archive(Path(path).expanduser(), definitions, cases, verify)
@@ -61,18 +64,18 @@ def conduct(
     # Solvers take turns, so that a study which is cut short is still a fair one.
     missing = [
         (solver, problem, seed)
-        for problem, seed, solver in product(cases, seeds, maker.entrants)
+        for problem, seed, solver in product(cases, seeds, maker.solvers)
         if (solver, problem, seed) not in runs
     ]
 
     def study() -> _T:
-        earlier = {} if archive is None else archive.earlier.versions
+        earlier = {} if archive is None else archive.versions
         settings = definitions.settings(earlier)
         return gather((runs[key] for key in keys if key in runs), settings)
 
     def keep(run: Run) -> None:
         if archive is not None:
-            archive.add(run, maker.entrants[run.solver])
+            archive.add(run, named[run.solver].solver)
         runs[run.key] = run
         if bar is not None:
             bar.update()
@@ -88,29 +91,42 @@ def conduct(
                 # This replaces the `Result` of a solver that was in mid-run.
                 vars(error)["partial_result"] = study() if runs.keys() & keys else None
                 raise
+        _report_crashes(runs[key] for key in missing)
     return study()
 
 
-def _by_name(entrants: list[NamedSolver], case: Case) -> dict[str, NamedSolver]:
-    if not entrants:
+def _report_crashes(runs: Iterable[Run]) -> None:
+    """On standard error, and not as a warning, which a filter could turn into a lost study."""
+    errors = defaultdict(list)
+    for run in runs:
+        if run.error is not None:
+            errors[run.solver].append(run.error)
+    for solver, messages in errors.items():
+        print(f"essaim: {crash_note(solver, len(messages), messages[0])}", file=sys.stderr)
+
+
+def _by_name(solvers: list[NamedSolver], cases: Iterable[Case]) -> dict[str, NamedSolver]:
+    if not solvers:
         raise ValueError("solvers is empty")
-    ((name, count),) = Counter(entrant.name for entrant in entrants).most_common(1)
+    ((name, count),) = Counter(solver.name for solver in solvers).most_common(1)
     if count > 1:
         raise ValueError(f"{count} solvers are called {name!r}; each needs its own name")
-    for entrant in entrants:
-        entrant.check(case)
-    return {entrant.name: entrant for entrant in entrants}
+    kinds = {(case.integers is None, case.feasibility is None): case for case in cases}
+    for solver, case in product(solvers, kinds.values()):
+        solver.check(case)
+    return {solver.name: solver for solver in solvers}
 
 
-def _define(maker: Maker) -> Definitions:
+def _define(maker: Maker, stored: bool) -> Definitions:
     definitions = Definitions(problems={n: case.definition() for n, case in maker.cases.items()})
-    packages = {"scipy"}
-    for name, entrant in maker.entrants.items():
-        fingerprint = Fingerprint(entrant.solver)
-        packages |= fingerprint.packages
-        options = dict(entrant.options)
-        definitions.solvers[name] = SolverDefinition(entrant.call(), options, fingerprint.parts)
-    definitions.add_versions(present_versions(packages))
+    used = {"scipy", "cma"}
+    for name, named in maker.solvers.items():
+        used |= packages(named.solver)
+        parts = fingerprint(named.solver) if stored else {}
+        definitions.solvers[name] = SolverDefinition(named.call(), dict(named.options), parts)
+    for case in maker.cases.values():
+        used |= {"ioh"} if isinstance(case.fun, IohObjective) else packages(case.fun)
+    definitions.add_versions(present_versions(used))
     return definitions
 
 

@@ -26,11 +26,13 @@ _OURS = (pso, abc, sa, minimize)
 _SET_BY_STUDY = ("x0", "max_evals", "seed")
 _UNFIT_OPTIONS = {
     "maximize": "a study minimises, so negate the objective",
-    "constraints": "a study would credit the points that break them",
-    "integrality": "a study's start points are not whole, so round in the problem's function",
+    "constraints": "give them to the Problem, so that every solver meets them",
+    "integrality": "give it to the Problem, so that every solver meets it",
     "args": "bind them to the problem's function with functools.partial",
     "checkpoint": "every run would share the file; give path= to the study",
 }
+# Seed 0 reaches a solver as this, since pycma and others read 0 as "use the clock".
+SEED_FOR_ZERO = 1_234_567_891
 _SHOWN = reprlib.Repr()
 _SHOWN.maxstring = _SHOWN.maxother = 80
 _SHOWN.maxlist = _SHOWN.maxtuple = _SHOWN.maxdict = 20
@@ -68,7 +70,7 @@ class NamedSolver:
         except TypeError as error:
             raise TypeError(
                 f"the solver {self.name!r} cannot be called as solver(fun, bounds, *, "
-                f"{', '.join(keywords)}): {error}"
+                f"{', '.join(keywords)}), as {case.name!r} needs: {error}"
             ) from None
 
     def call(self) -> str:
@@ -84,15 +86,18 @@ class NamedSolver:
 
     def is_native(self, case: Case) -> bool:
         """Whether the run stays in Rust."""
-        return self._is_ours and isinstance(case.fun, Function)
+        is_plain = case.feasibility is None and case.true_fun is None
+        return self._is_ours and is_plain and isinstance(case.fun, Function)
 
-    def run(self, case: Case, seed: int) -> Run:
-        """Solve `case` once. A crash is part of the result."""
+    def run(self, case: Case, seed: int, sampled: bool = False) -> Run:
+        """Solve `case` once. A crash is part of the result. `sampled` is as for `Recorder`."""
         x0 = case.start(seed)
-        f0 = case.value_at(x0)
-        solve = self._solve_natively if self.is_native(case) else self._solve_recorded
+        f0 = case.score(x0)
         keywords, started = self._keywords(case, seed, x0), perf_counter()
-        outcome = solve(case, keywords)
+        if self.is_native(case):
+            outcome = self._solve_natively(case, keywords)
+        else:
+            outcome = self._solve_recorded(case, keywords, sampled)
         return self._record(case, seed, f0=f0, seconds=perf_counter() - started, **outcome)
 
     def fatal_run(self, case: Case, seed: int) -> Run:
@@ -104,22 +109,35 @@ class NamedSolver:
         return Run(
             solver=self.name,
             problem=case.name,
-            dim=len(case.lower),
+            dim=case.dim,
             seed=seed,
             optimum=case.optimum,
             options=self.options,
+            function=case.function,
+            group=case.group,
+            noisy=case.true_fun is not None,
             **outcome,
         )
 
     def _keywords(self, case: Case, seed: int, x0: object) -> dict[str, object]:
-        keywords = {"x0": x0, "max_evals": case.max_evals, "seed": seed}
+        keywords = {"x0": x0, "max_evals": case.max_evals, "seed": seed or SEED_FOR_ZERO}
         if case.max_iter is not None:
             keywords["max_iter"] = case.max_iter
+        if case.integers is not None:
+            keywords["integrality"] = case.integers.copy()
+        if case.feasibility is not None:
+            keywords["constraints"] = case.feasibility.for_solvers()
         if self._is_ours:
             keywords["progress"] = False
+            if case.vectorized:
+                keywords["vectorized"] = True
+            if case.feasibility is not None and case.feasibility.has_equality:
+                keywords["equality_tol"] = case.feasibility.tolerance
         return keywords
 
     def _solve_natively(self, case: Case, keywords: dict[str, object]) -> dict[str, Any]:
+        if case.target is not None:
+            keywords["target"] = case.target
         result: Any = self.solver(case.fun, case.bounds(), **keywords)
         nfev, fun = result.history.nfev, result.history.fun
         if len(fun) and not fun[0] < np.inf:
@@ -127,18 +145,21 @@ class NamedSolver:
         x = result.x if len(fun) else None
         return {"nfev": result.nfev, "history_nfev": nfev, "history_fun": fun, "x": x}
 
-    def _solve_recorded(self, case: Case, keywords: dict[str, object]) -> dict[str, Any]:
-        recorder = Recorder(case.begin_run(), case.lower, case.upper, case.max_evals)
+    def _solve_recorded(
+        self, case: Case, keywords: dict[str, object], sampled: bool
+    ) -> dict[str, Any]:
+        # A sample holds the value that the solver saw, which must be the one that is scored.
+        recorder = Recorder(case, sampled and case.feasibility is None and case.true_fun is None)
         error = None
         try:
             recorder.run(lambda fun: self.solver(fun, case.bounds(), **keywords))
         except (Exception, SystemExit) as crash:
-            if self._is_ours and not recorder.nfev:
+            if self._is_ours and not recorder.nfev and not hasattr(crash, "partial_result"):
                 raise  # an option was refused, and would be in every run
             error = f"{type(crash).__name__}: {crash}".removesuffix(": ")
         nfev, fun = recorder.history()
         found = {"nfev": recorder.nfev, "history_nfev": nfev, "history_fun": fun, "x": recorder.x}
-        return found | {"outside": recorder.outside, "error": error}
+        return found | {"outside": recorder.outside, "error": error, "samples": recorder.samples()}
 
 
 def _is_set(value: object) -> bool:

@@ -6,17 +6,21 @@ settings, and shown in the report, so that the study can be repeated.
 
 import platform
 import sys
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
+from importlib import metadata
 from typing import Any
 
 import numpy as np
 
 from essaim._core import __version__
-from essaim.study.storing.fingerprint import OPTION
+from essaim.study.storing.fingerprint import OPTION, SCHEME
 
 VARIES = "#varies"
 """In a fingerprint, stands for what changed during a run: a tally or a cache, not a setting."""
+# Another machine's mathematical library may round differently.
+_SAME = 1e-9
 
 
 @dataclass(frozen=True)
@@ -34,12 +38,16 @@ class SolverDefinition:
 
     def check_same(self, name: str, stored: "SolverDefinition", verify: bool = True) -> None:
         """Refuse to stand for the runs of `stored`; without `verify`, only if an option differs."""
+        one_scheme = stored.fingerprint.get(SCHEME) == self.fingerprint.get(SCHEME)
         for part in stored.fingerprint | self.fingerprint:
             then, now = (it.fingerprint.get(part, "not set") for it in (stored, self))
             is_option = part.startswith(OPTION)
             if then == now or VARIES in (then, now) or not (is_option or verify):
                 continue
-            change = "has changed" if "#" in (then[:1], now[:1]) else f"was {then}, and is {now}"
+            is_digest, is_unset = "#" in (then[:1], now[:1]), "not set" in (then, now)
+            if not one_scheme and (not is_option if is_unset else is_digest):
+                continue
+            change = "has changed" if is_digest else f"was {then}, and is {now}"
             raise ValueError(
                 f"the stored runs of the solver {name!r} have other settings: {part} {change}. "
                 "Give it another name or another path"
@@ -49,29 +57,48 @@ class SolverDefinition:
 
 @dataclass(frozen=True)
 class ProblemDefinition:
-    """A problem's box and optimum, and the budget of each run on it."""
+    """What a run on a problem depends on, and the problem's labels.
+
+    `integers` are the places of those variables. `constraints` holds their limits, and their values
+    at a few points.
+    """
 
     bounds: list[list[float]]
     optimum: float | None
     max_evals: int | None
     max_iter: int | None
+    integers: list[int] | None = None
+    x0: list[float] | None = None
+    target: float | None = None
+    noisy: bool = False
+    constraints: list[float] | None = None
+    equality_tol: float | None = None
+    function: str | None = None
+    group: str | None = None
 
-    def check_same(self, name: str, stored: "ProblemDefinition") -> None:
-        """Refuse to stand for the runs of `stored` if anything differs."""
+    def check_same(self, name: str, stored: "ProblemDefinition", verify: bool = True) -> None:
+        """Refuse to stand for the runs of `stored` if anything but a label differs."""
         for part, now in vars(self).items():
             then = getattr(stored, part)
-            if then != now:
-                change = "have changed" if part == "bounds" else f"was {then}, and is {now}"
-                raise ValueError(
-                    f"the stored runs on the problem {name!r} have other settings: "
-                    f"{part} {change}. Use another path"
-                )
+            if then == now or part in ("function", "group"):
+                continue
+            are_values = part == "constraints" and then and now and len(then) == len(now)
+            if are_values and (not verify or np.allclose(then, now, _SAME, 0, equal_nan=True)):
+                continue
+            is_long = part in ("bounds", "constraints", "integers")
+            change = "have changed" if is_long else f"was {then}, and is {now}"
+            raise ValueError(
+                f"the stored runs on the problem {name!r} have other settings: {part} {change}. "
+                "Use another path" + (", or pass verify=False if they are noisy" * bool(are_values))
+            )
 
     def __str__(self) -> str:
         sides = [f"[{low:.15g}, {high:.15g}]" for low, high in self.bounds]
         box = f"{sides[0]}^{len(sides)}" if len(set(sides)) == 1 else " x ".join(sides)
-        parts = [f"{part}={value}" for part, value in vars(self).items() if value is not None]
-        return ", ".join([box, *parts[1:]])
+        stated = ("optimum", "max_evals", "max_iter", "integers", "x0", "target", "equality_tol")
+        parts = [f"{part}={vars(self)[part]}" for part in stated if vars(self)[part] is not None]
+        kinds = ["constrained"] * bool(self.constraints) + ["noisy"] * self.noisy
+        return ", ".join([box, *parts, *kinds])
 
 
 @dataclass
@@ -97,7 +124,8 @@ class Definitions:
         budgets = "Equal iterations" if by_iterations else "Equal evaluations"
         return {
             "Protocol": f"{budgets} for all solvers; one start point for each problem "
-            "and seed, which depends only on the problem's name, its box and the seed",
+            "and seed, which depends only on the problem's name, its box and the seed, unless the "
+            "problem has its own x0",
             **versions,
             **{f"Solver {name}": solver.call for name, solver in self.solvers.items()},
             **{f"Problem {name}": str(problem) for name, problem in self.problems.items()},
@@ -106,9 +134,7 @@ class Definitions:
 
 def present_versions(packages: set[str]) -> dict[str, str]:
     """The versions of what runs the study, and of those `packages` that are loaded and have one."""
-    others = {
-        name: getattr(sys.modules.get(name), "__version__", None) for name in sorted(packages)
-    }
+    others = {name: _version(name) for name in sorted(packages)}
     return {
         "essaim": __version__,
         "Python": platform.python_version(),
@@ -116,6 +142,14 @@ def present_versions(packages: set[str]) -> dict[str, str]:
         **{name: str(version) for name, version in others.items() if version is not None},
         "Platform": f"{platform.system()} {platform.machine()}",
     }
+
+
+def _version(package: str) -> object:
+    version = getattr(sys.modules.get(package), "__version__", None)
+    if version is None and package in sys.modules:
+        with suppress(metadata.PackageNotFoundError):
+            return metadata.version(package)
+    return version
 
 
 def _hashable(value: object) -> object:

@@ -1,97 +1,50 @@
 """Describe a solver closely enough to tell, in a later process, whether it has changed.
 
 A name is not enough: a user edits the function, a constant or a helper, and runs the script again.
-So the description follows the user's own code to what it refers to, and stops at libraries, which
-go by name. It is flat, `{"option limit": "5", "mine: code": "#3fa1..."}`, so that a refusal can
-say what differs. Digests start with `#`.
+So the description holds the source of the user's own functions and the values that they read, and
+stops at libraries, which go by name. It is flat, `{"option limit": "5", "mine: source": "#3fa1"}`,
+so that a refusal can say what differs. Digests start with `#`.
 """
 
-import dis
-import hashlib
+import ast
 import inspect
+import re
 import sys
-from collections.abc import Iterator, Mapping
-from functools import partial
-from pathlib import PurePath
-from types import CodeType, FunctionType, MethodType, ModuleType, SimpleNamespace
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import lru_cache, partial
+from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
 
+from essaim.sameness import digest
+
 OPTION = "option "
 """Starts the parts that the user gave as options."""
+SCHEME = "described by"
+"""A part that the fingerprints of the first release lack. Their digests were made another way."""
 
-_PLAIN = (type(None), bool, int, float, complex, str, bytes, range, PurePath)
+_PLAIN = (type(None), bool, int, float, str)
 _LONGEST_SHOWN = 60
-_DEEPEST = 12
+# A longer list is data, and is not searched for functions.
+_LONGEST_SEARCHED = 100
 
 
-class Fingerprint:
-    """The `parts` of a solver, and the `packages` that they refer to."""
-
-    def __init__(self, solver: object) -> None:
-        self.parts: dict[str, str] = {}
-        self.packages: set[str] = set()
-        self._seen: set[int] = set()
-        function, arguments, options = unwrapped(solver)
-        for name, value in [*enumerate(arguments), *options.items()]:
-            self._note(f"{OPTION}{name}", value, 0)
-        self._note("the function", function, 0)
-
-    def _note(self, part: str, value: object, depth: int) -> None:
-        while part in self.parts:  # two closures of one function, say
+def fingerprint(solver: object) -> dict[str, str]:
+    parts = {SCHEME: "source"}
+    for part, value in _reached(solver):
+        while part in parts:  # two closures of one function, say
             part += "'"
-        self.parts[part] = ""
-        text = self._text(value, depth + 1)
-        self.parts[part] = text if len(text) <= _LONGEST_SHOWN else _digest(text.encode())
+        parts[part] = _shown(value)
+    return parts
 
-    def _text(self, value: Any, depth: int) -> str:
-        """`value` in a form that is the same in every process; the user's code adds parts."""
-        if isinstance(value, np.generic):
-            value = value.item()
-        if isinstance(value, _PLAIN):
-            return repr(value)
-        if depth > _DEEPEST:
-            return "..."
-        text = partial(self._text, depth=depth + 1)
-        if isinstance(value, np.ndarray):
-            if value.dtype.hasobject:
-                return text(value.tolist())
-            return _digest(f"{value.dtype}{value.shape}".encode() + value.tobytes())
-        if isinstance(value, ModuleType):
-            self.packages.add(value.__name__.partition(".")[0])
-            return value.__name__
-        if isinstance(value, CodeType):
-            return _digest(value.co_code + text((value.co_names, value.co_consts)).encode())
-        if isinstance(value, partial):
-            return text(unwrapped(value))
-        if isinstance(value, MethodType):
-            return text((value.__func__, value.__self__))
-        if isinstance(value, tuple):
-            return f"({', '.join(map(text, value))})"
-        if id(value) in self._seen and isinstance(value, list | dict):
-            return "..."
-        if isinstance(value, list | dict):
-            self._seen.add(id(value))
-            return text(tuple(value.items() if isinstance(value, dict) else value))
-        if isinstance(value, set | frozenset):
-            return str(sorted(map(text, value)))
-        return self._named(value, depth)
 
-    def _named(self, value: Any, depth: int) -> str:
-        """The name of a function, a class, or an object's class, following what is the user's."""
-        owner = value if inspect.isroutine(value) or inspect.isclass(value) else type(value)
-        name = str(getattr(owner, "__qualname__", type(owner).__qualname__))
-        module = getattr(owner, "__module__", None) or "builtins"
-        is_users = not _is_library(module)
-        if not is_users:
-            self.packages.add(module.partition(".")[0])
-        if id(value) not in self._seen:
-            self._seen.add(id(value))
-            for part, member in _members(value, is_users):
-                self._note(f"{name}: {part}", member, depth)
-        # The module is left out: a script is `__main__` when run and has its name when imported.
-        return name if is_users else f"{module.partition('.')[0]}.{name}"
+def packages(function: object) -> set[str]:
+    """The installed packages that a function or an object comes from, or refers to."""
+    modules = {_module_of(value) for _, value in _reached(function)}
+    tops = {module.partition(".")[0] for module in modules if _is_library(module)}
+    return tops - sys.stdlib_module_names
 
 
 def unwrapped(solver: Any) -> tuple[Any, tuple[Any, ...], dict[str, Any]]:
@@ -102,44 +55,124 @@ def unwrapped(solver: Any) -> tuple[Any, tuple[Any, ...], dict[str, Any]]:
     return function, arguments + solver.args, options | solver.keywords
 
 
-def _members(value: Any, is_users: bool) -> Iterator[tuple[str, object]]:
-    """What decides how a function, a class or an object behaves."""
+def _reached(solver: object) -> list[tuple[str, object]]:
+    """The options, the function, and all that the user's own code among them leads to."""
+    function, arguments, options = unwrapped(solver)
+    given = [*enumerate(arguments), *options.items()]
+    found = [*((f"{OPTION}{name}", value) for name, value in given), ("the function", function)]
+    pending, seen = [value for _, value in found], set()
+    for value in pending:  # it grows, and keeps each value alive so that no id is reused
+        if id(value) in seen or isinstance(value, _PLAIN):
+            continue
+        seen.add(id(value))
+        owner = getattr(_owner(value), "__qualname__", "")
+        members = [(f"{owner}: {name}", member) for name, member in _members(value)]
+        found += members
+        pending += [member for _, member in members] + _contents(value)
+    return found
+
+
+def _members(value: Any) -> Iterator[tuple[str, object]]:
+    """What decides how a function or a class behaves, beyond what its digest holds."""
+    is_users = not _is_library(_module_of(value))
     if isinstance(value, FunctionType):
         # A library's closure, such as a decorator's, holds what the user passed to it.
         for name, cell in zip(value.__code__.co_freevars, value.__closure__ or (), strict=True):
-            try:
+            with suppress(ValueError):  # not assigned yet
                 yield name, cell.cell_contents
-            except ValueError:  # not assigned yet
-                continue
         if is_users:
-            yield "code", value.__code__
-            yield "defaults", (value.__defaults__, value.__kwdefaults__)
-            yield from _globals_read(value.__code__, value.__globals__).items()
-    elif inspect.isclass(value):
-        if is_users:
-            yield "bases", value.__bases__
-            for name, member in vars(value).items():
-                if name in ("__init__", "__call__") or not name.startswith("__"):
-                    yield name, getattr(member, "__func__", member)
-    elif is_users or callable(value) or isinstance(value, SimpleNamespace):
-        yield "class", type(value)
-        for name in (*getattr(value, "__dict__", ()), *getattr(value, "__slots__", ())):
-            if is_users or name == "__wrapped__" or not name.startswith("_"):
-                yield name, getattr(value, name, None)
+            yield "source", _outline(value.__code__)
+            yield "default values", (value.__defaults__, value.__kwdefaults__)
+            yield from _globals_read(value)
+    elif inspect.isclass(value) and is_users:
+        yield "bases", value.__bases__
+        for name, member in vars(value).items():
+            if name in ("__init__", "__call__") or not name.startswith("__"):
+                yield name, getattr(member, "__func__", member)
 
 
-def _globals_read(code: CodeType, scope: Mapping[str, object]) -> dict[str, object]:
-    """The globals that `code` reads, and what it may read from the user's own modules."""
-    found: dict[str, object] = {}
-    for step in dis.get_instructions(code):
-        if isinstance(step.argval, CodeType):
-            found |= _globals_read(step.argval, scope)
-        elif step.opname == "LOAD_GLOBAL" and step.argval in scope and step.argval != "__file__":
-            value = found[step.argval] = scope[step.argval]
-            if isinstance(value, ModuleType) and not _is_library(value.__name__):
-                members = vars(value)
-                found |= {f"{step.argval}.{n}": members[n] for n in code.co_names if n in members}
-    return found
+def _contents(value: Any) -> list[object]:
+    """What a value holds, among which may be the user's functions."""
+    if isinstance(value, partial):
+        return list(unwrapped(value))
+    if isinstance(value, MethodType):
+        return [value.__func__, value.__self__]
+    if isinstance(value, list | tuple | dict):
+        items = value.values() if isinstance(value, dict) else value
+        return list(items) if len(items) <= _LONGEST_SEARCHED else []
+    if _owner(value) is value or isinstance(value, ModuleType):
+        return []
+    attributes = getattr(value, "__dict__", {})
+    if _is_library(_module_of(value)):
+        return [attributes.get("__wrapped__")]
+    return [type(value), *attributes.values()]
+
+
+def _nested(code: CodeType) -> Iterator[CodeType]:
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _nested(constant)
+
+
+@lru_cache(maxsize=1024)
+def _source(code: CodeType) -> str:
+    """Without comments or layout. Empty at a prompt, and for a lambda, which shares its line."""
+    if code.co_name != "<lambda>":
+        with suppress(OSError, SyntaxError):
+            text = inspect.getsource(code)
+            return ast.unparse(ast.parse("if 1:\n" * text[:1].isspace() + text))
+    return ""
+
+
+def _outline(code: CodeType) -> str:
+    """A digest of the source or, where there is none, of the code as Python compiled it.
+
+    The constants count in both cases, since a file may have been edited after it was imported.
+    """
+    parts: list[object] = [_source(code)]
+    for inner in _nested(code):
+        parts += [inner.co_names, [c for c in inner.co_consts if not isinstance(c, CodeType)]]
+        parts.append(None if _source(code) else inner.co_code)
+    return "#" + digest(parts)
+
+
+def _globals_read(function: FunctionType) -> Iterator[tuple[str, object]]:
+    """The globals that it names, and what it may read from the user's own modules."""
+    codes, scope = list(_nested(function.__code__)), function.__globals__
+    names = dict.fromkeys(name for code in codes for name in code.co_names)
+    local = {name for code in codes for name in code.co_varnames + code.co_cellvars}
+    source = _source(function.__code__)
+    for name in names:
+        only_attribute = source and not re.search(rf"(?<![\w.]){name}\b", source)
+        if name not in scope or name in local or name == "__file__" or only_attribute:
+            continue
+        yield name, (value := scope[name])
+        if isinstance(value, ModuleType) and not _is_library(value.__name__):
+            yield from ((f"{name}.{n}", vars(value)[n]) for n in names if n in vars(value))
+
+
+def _shown(value: Any) -> str:
+    """The value itself if it is short and plain, else its digest."""
+    value = value.item() if isinstance(value, np.generic) else value
+    if isinstance(value, str) and value.startswith("#"):
+        return value
+    is_row = isinstance(value, list | tuple) and 1 < len(value) < _LONGEST_SHOWN
+    if all(type(item) in _PLAIN for item in (value if is_row else [value])):
+        text = repr(tuple(value) if is_row else value)
+        if len(text) <= _LONGEST_SHOWN:
+            return text
+    return "#" + digest(value)
+
+
+def _owner(value: object) -> object:
+    return value if inspect.isroutine(value) or inspect.isclass(value) else type(value)
+
+
+def _module_of(value: object) -> str:
+    if isinstance(value, ModuleType):
+        return value.__name__
+    return getattr(_owner(value), "__module__", None) or "builtins"
 
 
 def _is_library(module: str) -> bool:
@@ -148,7 +181,3 @@ def _is_library(module: str) -> bool:
         return True
     file = getattr(sys.modules.get(package), "__file__", None) or ""
     return "site-packages" in file or "dist-packages" in file
-
-
-def _digest(content: bytes) -> str:
-    return "#" + hashlib.sha256(content).hexdigest()[:16]

@@ -8,15 +8,19 @@ other is `{"crc": "<CRC-32 of the entry's text>", "entry": {"kind": ...}}`, of t
 - `solver`, `problem`: what a name stands for, written before the first run that uses it;
 - `run`: a `Run`, whose arrays are little-endian 64-bit numbers in Base64.
 
+A run that crashed gives way to a later one with its key. So does a definition, until it has a run
+that did not crash.
+
 Every later release must read version 1: tests/fixtures/study-v1 holds one.
 """
 
 import base64
 import json
 import os
+import re
 import time
 import zlib
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -32,6 +36,8 @@ _JOURNALS = "runs-*.jsonl"
 _LINE = b'{"crc": "%08x", "entry": %b}'
 _ENTRY_START = len(_LINE % (0, b"")) - 1
 _SYNC_SECONDS = 1.0
+# The first release stored no function, but named the instances of one like this.
+_INSTANCE = re.compile(r"(.+)-\d+d-i\d+")
 
 _T = TypeVar("_T")
 
@@ -44,6 +50,9 @@ class Stored:
     runs: dict[Key, Run] = field(default_factory=dict)
     solver_order: dict[str, None] = field(default_factory=dict)
     problem_order: dict[str, None] = field(default_factory=dict)
+    sound_solvers: set[str] = field(default_factory=set)
+    sound_problems: set[str] = field(default_factory=set)
+    """Those with a run that did not crash."""
 
     def ordered_runs(self) -> list[Run]:
         """The runs as they were asked for, whatever order they finished in."""
@@ -86,6 +95,7 @@ class Journal:
             x=None if run.x is None else _packed(run.x, "<f8"),
             history_nfev=_packed(run.history_nfev, "<i8"),
             history_fun=_packed(run.history_fun, "<f8"),
+            **({} if run.samples is None else {"samples": _packed(run.samples, "<f8")}),
         )
 
     def close(self) -> None:
@@ -126,7 +136,18 @@ def read(folder: Path) -> Stored:
                     raise ValueError(message) from None
                 except (ValueError, RecursionError) as error:
                     raise ValueError(f"{path}, line {number}: {error}") from None
+    _relabel(stored)
     return stored
+
+
+def _relabel(stored: Stored) -> None:
+    """Give each run the latest labels of its problem, and drop crashes on one since redefined."""
+    for key, run in list(stored.runs.items()):
+        problem = stored.definitions.problems[run.problem]
+        if (run.dim, run.optimum) != (len(problem.bounds), problem.optimum):
+            del stored.runs[key]
+        elif (run.function, run.group) != (problem.function, problem.group):
+            stored.runs[key] = replace(run, function=problem.function, group=problem.group)
 
 
 def _check_format(header: dict[str, Any]) -> None:
@@ -164,34 +185,56 @@ def _take(stored: Stored, entry: dict[str, Any]) -> None:
                 _typed(entry["options"], dict),
                 _texts(entry["fingerprint"]),
             )
-            solver.check_same(entry["name"], definitions.solvers.setdefault(entry["name"], solver))
+            if entry["name"] in stored.sound_solvers:
+                solver.check_same(entry["name"], definitions.solvers[entry["name"]])
+            definitions.solvers[_typed(entry["name"], str)] = solver
             stored.solver_order.setdefault(entry["name"])
         case "problem":
-            problem = ProblemDefinition(
-                [[float(low), float(high)] for low, high in entry["bounds"]],
-                _optional(entry["optimum"], float),
-                _optional(entry["max_evals"], int),
-                _optional(entry["max_iter"], int),
-            )
-            first = definitions.problems.setdefault(entry["name"], problem)
-            problem.check_same(entry["name"], first)
+            problem = _problem_of(entry)
+            if entry["name"] in stored.sound_problems:
+                problem.check_same(entry["name"], definitions.problems[entry["name"]], verify=False)
+            definitions.problems[entry["name"]] = problem
             stored.problem_order.setdefault(entry["name"])
         case "run":
             run = _run_of(entry, definitions)
-            stored.runs.setdefault(run.key, run)
+            if stored.runs.setdefault(run.key, run).error is not None:
+                stored.runs[run.key] = run
+            if run.error is None:
+                stored.sound_solvers.add(run.solver)
+                stored.sound_problems.add(run.problem)
         case kind:
             raise ValueError(f"an entry of the unknown kind {kind!r}")
 
 
+def _problem_of(entry: dict[str, Any]) -> ProblemDefinition:
+    """The fields after `max_iter` are not in the journals of the first release."""
+    instance = _INSTANCE.fullmatch(entry["name"])
+    return ProblemDefinition(
+        [[float(low), float(high)] for low, high in entry["bounds"]],
+        _optional(entry["optimum"], float),
+        _optional(entry["max_evals"], int),
+        _optional(entry["max_iter"], int),
+        integers=_optional(entry.get("integers"), list),
+        x0=_optional(entry.get("x0"), list),
+        target=_optional(entry.get("target"), float),
+        noisy=_typed(entry.get("noisy", False), bool),
+        constraints=_optional(entry.get("constraints"), list),
+        equality_tol=_optional(entry.get("equality_tol"), float),
+        function=_optional(entry.get("function", instance and instance[1]), str),
+        group=_optional(entry.get("group"), str),
+    )
+
+
 def _run_of(entry: dict[str, Any], definitions: Definitions) -> Run:
     problem = definitions.problems[entry["problem"]]
+    dim, samples = len(problem.bounds), entry.get("samples")
     nfev, fun = _unpacked(entry["history_nfev"], "<i8"), _unpacked(entry["history_fun"], "<f8")
     if len(nfev) != len(fun):
         raise ValueError("the two halves of a history differ in length")
     return Run(
         solver=_typed(entry["solver"], str),
         problem=_typed(entry["problem"], str),
-        dim=len(problem.bounds),
+        dim=dim,
         seed=_typed(entry["seed"], int),
         f0=_typed(entry["f0"], float),
         nfev=_typed(entry["nfev"], int),
@@ -203,6 +246,10 @@ def _run_of(entry: dict[str, Any], definitions: Definitions) -> Run:
         x=None if entry["x"] is None else _unpacked(entry["x"], "<f8"),
         outside=_typed(entry["outside"], int),
         options=definitions.solvers[entry["solver"]].swept,
+        function=problem.function,
+        group=problem.group,
+        noisy=problem.noisy,
+        samples=None if samples is None else _unpacked(samples, "<f8").reshape(-1, dim + 1),
     )
 
 

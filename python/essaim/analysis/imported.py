@@ -1,0 +1,98 @@
+"""Turn a table of final values into runs, so that it gets the statistics of any study."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from essaim.profiles.table import FACTS, INSTANCE, describes_problems
+from essaim.study.run import Run
+
+_OTHER_NAMES = {"dim": "n", "optimum": "reference", "fun": "value"}
+_ONE_STEP = np.ones(1, np.int64)
+
+
+def runs_of_table(frame: pd.DataFrame) -> list[Run]:
+    """A run for each value of a long table, or of a wide one as `read_table` returns it."""
+    if not isinstance(frame, pd.DataFrame):
+        raise TypeError(
+            f"from_table takes a DataFrame, not a {type(frame).__name__}; "
+            "essaim.profiles.read_table reads one from a file"
+        )
+    table = _long(frame)
+    for name in ("problem", "solver"):
+        if table[name].isna().any():
+            raise ValueError(f"the column {name} has an empty cell")
+        table[name] = table[name].astype(str)
+    for name in ("value", *FACTS):
+        try:
+            table[name] = pd.to_numeric(table.get(name, np.nan))
+        except (TypeError, ValueError) as error:
+            raise ValueError(f"{name} must hold numbers, with NaN for a failure: {error}") from None
+    table = table.astype(dict.fromkeys(("value", *FACTS), float))
+    _name_problems(table)
+    seeds = table.get("seed", table.groupby(["problem", "solver"]).cumcount())
+    whole = pd.to_numeric(seeds, errors="coerce")
+    table["seed"] = whole.astype(int) if (whole % 1 == 0).all() else seeds.factorize()[0]
+    table["reference"] = table.groupby("problem")["reference"].transform("first")
+    if "group" not in table:
+        table["group"] = None
+    return [_run(row) for row in table.itertuples(index=False)]
+
+
+def _long(frame: pd.DataFrame) -> pd.DataFrame:
+    is_long = "solver" in [str(name).lower() for name in (*frame.columns, *frame.index.names)]
+    if not is_long and "problem" not in (*frame.columns, *frame.index.names):
+        frame = frame.rename_axis("problem") if frame.index.nlevels == 1 else frame
+    named = [name for name in frame.index.names if name is not None and name not in frame.columns]
+    table = frame.reset_index(named) if named else frame.copy()
+    if not is_long:
+        if "value" in table:
+            raise ValueError("a table with a column value needs one named solver")
+        labels = [name for name in table if name in ("seed", "instance", "function", "group")]
+        rest = table.columns.drop(labels)
+        about = [*labels, *rest[describes_problems(rest)]]
+        table = table.melt(about, var_name="solver", value_name="value")
+    table = table.rename(columns=lambda name: str(name).lower()).reset_index(drop=True)
+    table = table.rename(
+        columns={old: new for old, new in _OTHER_NAMES.items() if new not in table}
+    )
+    if "problem" not in table and "function" in table:
+        table["problem"] = table["function"]
+    missing = [name for name in ("problem", "solver", "value") if name not in table]
+    if missing or table.empty:
+        raise ValueError(
+            "the table needs rows, and the columns problem, solver, value and, for repeated runs, "
+            f"seed; it has {', '.join(map(str, frame.columns))}"
+        )
+    return table
+
+
+def _name_problems(table: pd.DataFrame) -> None:
+    """Give each problem a function, and a name of its own in each dimension and instance."""
+    if "function" not in table:
+        table["function"] = table["problem"].str.replace(INSTANCE, "", regex=True)
+    # A failed run may not have reported its size.
+    sizes = table.groupby("problem")["n"]
+    table["n"] = table["n"].fillna(sizes.transform("first")).fillna(0).astype(int)
+    if (sizes.nunique() > 1).any():
+        table["problem"] += "-" + table["n"].astype(str) + "d"
+    if "instance" in table:
+        table["problem"] += "-i" + table["instance"].astype(str)
+
+
+def _run(row: Any) -> Run:
+    found = int(np.isfinite(row.value))
+    return Run(
+        solver=row.solver,
+        problem=row.problem,
+        dim=row.n,
+        seed=row.seed,
+        f0=row.f0,
+        nfev=0,
+        history_nfev=_ONE_STEP[:found],
+        history_fun=np.array([row.value])[:found],
+        optimum=None if pd.isna(row.reference) else row.reference,
+        function=None if pd.isna(row.function) else str(row.function),
+        group=None if pd.isna(row.group) else str(row.group),
+    )

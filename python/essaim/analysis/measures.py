@@ -1,0 +1,146 @@
+"""What a matrix of runs yields: summaries, samples for the tests, profiles and convergence."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from essaim import profiles
+from essaim.analysis import statistics
+from essaim.analysis.matrix import Budget, RunMatrix
+from essaim.analysis.pairing import Function, function_of
+from essaim.arrays import Floats
+
+SOLVED_WITHIN = 1e-8
+# The 51 targets of COCO's runtime distributions (Hansen et al. 2021).
+_TARGET_GAPS = np.logspace(2, -8, 51)
+
+
+def precisions(matrix: RunMatrix, within: float | None) -> Floats:
+    """For each row, how near its reference a run must come to succeed."""
+    if within is None:
+        return SOLVED_WITHIN * matrix.units()
+    if not 0 <= within < np.inf:
+        raise ValueError(f"within must be a finite number from 0 up, not {within!r}")
+    return np.full(len(matrix.f0), float(within))
+
+
+def summary(
+    matrix: RunMatrix,
+    runs: pd.DataFrame,
+    keys: list[str],
+    budget: Budget,
+    within: float | None,
+    gaps: bool,
+) -> pd.DataFrame:
+    """`runs` is the matrix's runs as a table, and is overwritten."""
+    references = matrix.references()
+    runs["fun"] = matrix.of_runs(matrix.values(budget))
+    runs["cost"] = matrix.of_runs(matrix.costs(references + precisions(matrix, within)))
+    if budget is not None:
+        budgets = matrix.budgets(budget)
+        runs["cost"] = runs["cost"].where(runs["cost"] <= budgets, np.inf)
+        runs["seconds"] = runs["seconds"].where(runs["nfev"] <= budgets)
+        runs["nfev"] = np.minimum(runs["nfev"], budgets)
+    if gaps:
+        runs["fun"] -= np.nan_to_num(references)[matrix.rows]
+    order = np.lexsort([runs[key].factorize()[0] for key in reversed(keys)])
+    return statistics.summarise(runs.iloc[order], keys)
+
+
+def samples(
+    matrix: RunMatrix,
+    labels: Mapping[Function, str],
+    budget: Budget,
+    within: float | None,
+) -> statistics.Samples:
+    """Each solver's gaps on each function, over its instances and seeds; 0 where it succeeded.
+
+    Without a known optimum they are the values themselves, or for a function of several
+    instances, the gaps to the best value found on each.
+    """
+    firsts = np.unique(matrix.problems, return_index=True)[1]
+    several = (np.bincount(matrix.functions[firsts]) > 1)[matrix.functions]
+    known = ~np.isnan(matrix.optima)
+    offsets = np.where(known | several, np.nan_to_num(matrix.references()), 0)
+    values = matrix.values(budget)
+    solved = values <= (matrix.optima + precisions(matrix, within))[:, None]
+    gaps = matrix.of_runs(np.where(solved, 0, values - offsets[:, None]))
+    cells = matrix.functions[matrix.rows] * values.shape[1] + matrix.columns
+    order = np.argsort(cells, kind="stable")
+    found: statistics.Samples = {}
+    for places in np.split(order, np.flatnonzero(np.diff(cells[order])) + 1):
+        run = matrix.runs[places[0]]
+        found.setdefault(labels[function_of(run)], {})[run.solver] = gaps[places]
+    return found
+
+
+def quality_profile(
+    matrix: RunMatrix, solvers: Sequence[str], budget: Budget, strong: bool, reference: str
+) -> profiles.QualityProfile:
+    values = matrix.values(budget)
+    return profiles.quality(
+        values,
+        matrix.f0,
+        strong,
+        _reference(matrix, values, reference, strong),
+        groups=matrix.functions,
+        weights=matrix.weights,
+        solvers=solvers,
+    )
+
+
+def costs(matrix: RunMatrix, tolerance: float, reference: str) -> Floats:
+    """The evaluations to leave `tolerance` of the starting gap."""
+    if not 0 <= tolerance <= 1:
+        raise ValueError(f"tolerance must lie between 0 and 1, not {tolerance!r}")
+    least = _reference(matrix, matrix.values(), reference)
+    with np.errstate(all="ignore"):
+        return matrix.costs(np.minimum(least + tolerance * (matrix.f0 - least), matrix.f0))
+
+
+def target_profile(
+    matrix: RunMatrix, solvers: Sequence[str], gaps: ArrayLike | None
+) -> profiles.CostProfile:
+    above = np.outer(matrix.units(), _TARGET_GAPS) if gaps is None else np.ravel(gaps)
+    paid = matrix.costs(matrix.references()[:, None] + above)
+    targets = paid.shape[2]
+    return profiles.data(
+        paid.transpose(0, 2, 1).reshape(-1, len(solvers)),
+        matrix.dims.repeat(targets),
+        weights=None if matrix.weights is None else matrix.weights.repeat(targets, axis=0),
+        solvers=solvers,
+    )
+
+
+def convergence(
+    matrix: RunMatrix, solvers: Sequence[str], evaluations: ArrayLike | None, shares: bool
+) -> pd.DataFrame:
+    """Quartiles of the best value so far, or of the `shares` of the starting gap that it leaves."""
+    if evaluations is None:
+        longest = max(1, *(run.nfev for run in matrix.runs))
+        evaluations = np.unique(np.geomspace(1, longest, 200).round())
+    budgets, references = np.ravel(evaluations), matrix.references()
+    quartiles = []
+    for column in range(len(solvers)):
+        places = np.flatnonzero(matrix.columns == column)
+        best = np.array([matrix.runs[place].best_after(budgets) for place in places.tolist()])
+        if shares:
+            least, start = (row[matrix.rows[places], None] for row in (references, matrix.f0))
+            with np.errstate(all="ignore"):
+                best = np.where(best <= least, 0, (best - least) / np.maximum(start - least, 0))
+            best[np.isnan(best)] = np.inf
+        quartiles.append(statistics.quartiles(best))
+    index = pd.MultiIndex.from_product([solvers, budgets], names=["solver", "nfev"])
+    return pd.DataFrame(np.hstack(quartiles).T, index, ["q1", "median", "q3"])
+
+
+def _reference(matrix: RunMatrix, values: Floats, reference: str, strong: bool = False) -> Floats:
+    if reference not in ("best", "optimum"):
+        raise ValueError(f'reference must be "best" or "optimum", not {reference!r}')
+    least = matrix.least(values)
+    if reference == "optimum":
+        least = np.where(np.isnan(matrix.optima), least, matrix.optima)
+    # A start may be better than all that was found, if no solver evaluated it.
+    return least if strong else np.fmin(least, matrix.f0)

@@ -1,0 +1,61 @@
+"""What the names of a table's columns and rows say about them."""
+
+import re
+
+_SPELLINGS = {
+    "problem": "problem problems problemname prob name function func",
+    "instance": "instance",
+    "n": "n dim dims dimension dimensions nvar nvars variables",
+    "seed": "seed run rep repetition trial",
+    "f0": "f0 fx0",
+    "reference": "reference optimum fopt fstar f* fl bestknown bks fx* fref globalminimum",
+    "solver": "solver solvername algorithm algo alg method optimiser optimizer",
+    "settings": "settings setting config configuration variant",
+}
+_ROLES = {word: role for role, words in _SPELLINGS.items() for word in words.split()}
+
+# These names are a solver's or a result's as often as not, so the column's cells decide.
+MAY_BE_DIMENSION = ("d", "size")
+MAY_BE_OPTIMUM = ("fmin", "min", "minimum", "opt", "optimal")
+SAYS_SUCCESS = ("found", "success", "successful", "solved", "converged", "feasible", "ok")
+SAYS_FAILURE = ("failed", "failure", "timeout", "timedout", "crashed", "infeasible")
+SAYS_STATUS = ("status", "exit", "exitflag", "exitcode", "exitstatus", "flag", "termination")
+
+VALUES = ("value", "fun", "fval", "f", "best", "cost")
+"""In a long table with several columns of numbers, the first of these that it has is read."""
+OBJECTIVE = re.compile(r"f|fx|fun|fval|fmin|best|bestf|fbest|obj.*|fitness|error|gap")
+COST = re.compile(r".*time.*|cpu.*|sec(ond)?s?|n[fg]ev.*|.*evals?|evaluations|fes|n?iter.*|nit")
+COUNTER = re.compile(r"|#|id|index|no\.?|level0|unnamed:[\d.]+")
+"""A column that only numbers the rows, such as the index that pandas writes."""
+_STATISTIC = (
+    r"(arithmetic|geometric|geo|overall|grand)?(mean|average|avg|median|sum|totals?)\.?"
+    r"|std\.?(dev\.?)?|sd|stdev|standarddeviation|variance|best|worst"
+    r"|(mean|average|avg\.?|friedman|final|overall|total|sumof)?rank(s|ing)?"
+)
+STATISTIC = re.compile(_STATISTIC)
+SUMMARY_ROW = re.compile(
+    rf"({_STATISTIC}|min|max|count|wins?|losses|ties|score|#?solved|successrate|p-?value"
+    r"|[-+=~\u2212\u2248wtl](/[-+=~\u2212\u2248wtl]){1,2}|wins?/.*):?"
+)
+NO_SOLVER = re.compile(
+    rf"{_STATISTIC}|.+(std|stdev)|m|ncon|nnz|date|year|remarks?|notes?|comments?|group|type|class"
+    r"|category|range|bounds|lb|ub|budget|maxfes|maxevals"
+)
+"""In a wide table, a column that says something else of a problem or of the results."""
+
+
+def plain(name: str) -> str:
+    """A name without its letter case, spaces, underscores and brackets."""
+    return re.sub(r"[\s_()]", "", name.lower())
+
+
+def role_of(name: str) -> str | None:
+    """What a column so named says of a run, such as "problem" or "f0"; None for results."""
+    return _ROLES.get(plain(name).replace("-", ""))
+
+
+def holds_words(name: str) -> bool:
+    """Whether the column's cells must be kept as they were typed, even if they are numbers."""
+    is_status = plain(name) in (*SAYS_SUCCESS, *SAYS_FAILURE, *SAYS_STATUS)
+    is_label = role_of(name) not in (None, "n", "f0", "reference")
+    return is_status or is_label or COUNTER.fullmatch(plain(name)) is not None
