@@ -109,14 +109,14 @@ def start() -> None:
 def checkpoint() -> None:
     """The time in `save` is measured itself: 2% is below the noise between two runs."""
     saves: list[float] = []
-    save = Checkpoint.save
+    save = Checkpoint._save
 
-    def timed_save(*arguments: object) -> None:
+    def timed_save(*arguments: object, **keywords: object) -> None:
         begun = time.perf_counter()
-        save(*arguments)
+        save(*arguments, **keywords)
         saves.append(time.perf_counter() - begun)
 
-    Checkpoint.save = timed_save
+    Checkpoint._save = timed_save
     rows = []
     for dim in (30, 1000):
         saves.clear()
@@ -126,7 +126,7 @@ def checkpoint() -> None:
             share = sum(saves) / 10
             size = f"{path.stat().st_size / 1e3:,.0f}"
             rows.append([dim, size, len(saves), f"{share:.2%}", "2%", verdict(share < 0.02)])
-    Checkpoint.save = save
+    Checkpoint._save = save
     header = ["Variables", "Last file, kB", "Saves", "Share of the time", "Target", "Verdict"]
     print_table("Checkpoints in a run of ten seconds", header, rows)
 

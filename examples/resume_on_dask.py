@@ -30,7 +30,7 @@ def main():
     settings = {"max_evals": 300, "population": 16, "seed": 1}
 
     with (
-        Client(n_workers=2, threads_per_worker=2, dashboard_address=None) as client,
+        Client(n_workers=2, threads_per_worker=2, dashboard_address="127.0.0.1:0") as client,
         tempfile.TemporaryDirectory() as folder,
     ):
         on_the_cluster = {"workers": client, "checkpoint": Path(folder, "fit.ckpt")}
