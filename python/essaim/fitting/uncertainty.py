@@ -156,12 +156,12 @@ def _split(triangle: Floats, tangents: Floats, doubts: Floats) -> tuple[Floats, 
 
 
 def _note(x: float, low: float, high: float, reach: float, stderr: float) -> str:
+    if stderr == np.inf:
+        return UNDETERMINED
     if x - low <= reach:
         return AT_LOWER
     if high - x <= reach:
         return AT_UPPER
-    if stderr == np.inf:
-        return UNDETERMINED
     has_one_sign = low >= 0 or high <= 0
     if stderr > (high - low) / 4 or (has_one_sign and stderr > abs(x) / 2):
         return POOR
