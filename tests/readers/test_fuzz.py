@@ -1,4 +1,4 @@
-"""Damaged files are read or refused with a `ValueError`, and a long table is read as a short one is.
+"""Damaged files are read or refused with a `ValueError`. Long tables read as short ones do.
 
 `READER_FUZZ=2000 pytest tests/readers/test_fuzz.py` searches for longer, from a new seed.
 """

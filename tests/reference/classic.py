@@ -58,11 +58,15 @@ def abc(search, draws, population=50, limit=None, updating="deferred"):
         return i, search.clip(y)
 
     def select(candidates):
-        for i, y in candidates:
+        before = f.copy()
+        for place, (i, y) in enumerate(candidates):
             value = search.evaluate(y)
-            failures[i] += 1
+            if value < before[i]:
+                failures[i] = 0
+            elif not f[i] < before[i] or place % 2:
+                failures[i] += 1
             if value < f[i]:
-                x[i], f[i], failures[i] = y, value, 0
+                x[i], f[i] = y, value
 
     def weigh_sources():
         sums = np.cumsum([1 / (1 + value) if value >= 0 else 1 + abs(value) for value in f])

@@ -7,6 +7,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from essaim import sweep
 from matplotlib import pyplot
 
 PAGE = Path(__file__).parents[2] / "docs" / "tutorial.md"
@@ -75,3 +76,11 @@ def test_profiles(page):
     levels = np.logspace(-8, -2)
     whole, half = (s.quality_profile().test_set_profile()(levels) for s in (page.study, page.half))
     assert 1.5 < half.mean() / whole.mean() < 2.5
+
+
+@pytest.mark.parametrize("limit", [5, 10])
+def test_a_small_limit_does_about_as_well_deferred_as_in_the_textbooks_order(page, limit):
+    grid = {"updating": ["deferred", "immediate"]}
+    study = sweep(page.abc, grid, page.valley, seeds=30, max_iter=200, limit=limit)
+    deferred, immediate = study.summary("updating")["mean"]
+    assert 0.5 < deferred / immediate < 2

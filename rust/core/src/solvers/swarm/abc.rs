@@ -61,6 +61,9 @@ pub struct Classic {
     abandoned: Vec<usize>,
     /// The batch, when it cannot be made in place.
     candidates: Matrix,
+    /// The merit of each source before a batch of onlookers is settled.
+    #[serde(skip)]
+    visited: Vec<f64>,
 }
 
 impl Classic {
@@ -78,6 +81,7 @@ impl Classic {
             roulette: vec![0.0; size],
             abandoned: Vec::with_capacity(size),
             candidates: Matrix::zeros(turn.len, flock.domain.dim),
+            visited: Vec::new(),
         }
     }
 
@@ -159,6 +163,24 @@ impl Classic {
         self.edits.settle(first, &self.improved[..len], members, evaluated);
     }
 
+    /// The onlookers of a batch all set out from the sources as they were, so each succeeds or
+    /// fails against that. Judged against the others' finds, they would soon have the best source
+    /// abandoned. A source also gains less from a batch than from visits in turn, so once it has
+    /// moved only every other failure counts: tuned to the textbook's results at limits of 3 to 10.
+    fn settle_onlookers(&mut self, members: &mut Members, evaluated: Evaluated<'_>) {
+        self.visited.clone_from(&members.merit);
+        for (place, (&source, &merit)) in self.sources.iter().zip(evaluated.merit).enumerate() {
+            let (before, now) = (self.visited[source], members.merit[source]);
+            let forgiven = (now < before) & (place % 2 == 0);
+            let count = &mut self.failures.counts[source];
+            *count =
+                std::hint::select_unpredictable(merit < before, 0, *count + u64::from(!forgiven));
+            if merit < now {
+                members.replace(source, &self.candidates[place], evaluated, place);
+            }
+        }
+    }
+
     /// Moves on to the next phase. Returns whether the cycle is over.
     fn end_phase(&mut self, flock: &Flock<'_>) -> bool {
         self.phase = match self.phase {
@@ -229,13 +251,7 @@ impl Engine for Classic {
         if self.works_in_place() {
             for_turn!(self.turn, |len| self.settle_in_place(len, members, evaluated));
         } else {
-            for (place, (&source, &merit)) in self.sources.iter().zip(evaluated.merit).enumerate() {
-                let improved = merit < members.merit[source];
-                if improved {
-                    members.replace(source, &self.candidates[place], evaluated, place);
-                }
-                self.failures.note(source, improved);
-            }
+            self.settle_onlookers(members, evaluated);
         }
         self.turn.pass() && self.end_phase(flock)
     }
