@@ -9,7 +9,6 @@ from numbers import Integral, Real
 from os import PathLike
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from essaim.export import paper
@@ -44,8 +43,7 @@ class Cells:
         is_paper = isinstance(table, paper.PaperTable)
         self.bold = set()
         if isinstance(table, paper.PaperTable):
-            cells = np.ndenumerate(table.to_numpy(object))
-            self.bold = {(i, j + 1) for (i, j), cell in cells if getattr(cell, "best", False)}
+            self.bold = {(row, column + 1) for row, column in table.best_cells()}
             table = table.with_totals(str)
         flat = _with_index_as_columns(table)
         self.header = [_shown(name) for name in flat.columns]

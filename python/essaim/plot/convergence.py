@@ -41,7 +41,7 @@ def convergence(
     quartiles = study.convergence()
     floor: float | None = study.precision()
     if len(study.problems) > 1:
-        label = "Share of the starting gap that is left"
+        label = "Share of the starting gap left"
     elif study.optima_known:
         label = "Gap to the optimum"
         quartiles -= study.records[0].optimum or 0

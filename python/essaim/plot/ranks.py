@@ -1,5 +1,6 @@
 """The critical-difference diagram (Demšar 2006): mean ranks, joined where they do not differ."""
 
+import textwrap
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -30,7 +31,7 @@ def critical_difference(
     >>> problems = essaim.functions.suite(dims=[2])
     >>> study = essaim.compare([essaim.pso, essaim.sa], problems, seeds=3, max_evals=100)
     >>> essaim.plot.critical_difference(study).get_xlabel()
-    'Mean rank (1 is best)'
+    'Mean rank'
     """
     ranks, critical, pairs = study.nemenyi(budget=budget, within=within, alpha=alpha)
     places, count = np.asarray(ranks, np.float64), len(ranks)
@@ -44,7 +45,7 @@ def critical_difference(
     rows = 1 + len(bars) / 2 + np.arange(count)
     ax.errorbar(1 + critical / 2, -0.3, xerr=critical / 2, color=ink, capsize=3, linewidth=1)
     ax.annotate(
-        f"critical difference {critical:.3g}",
+        f"CD = {critical:.3g}",
         (1, -0.3),
         (0, 5),
         textcoords="offset points",
@@ -59,13 +60,16 @@ def critical_difference(
         look: dict[str, Any] = style.line_style(study.looks[name], ax)
         look |= {"linestyle": "-", "linewidth": 1, "markevery": [1]}
         ax.plot([rank, rank], [0.2, row], label=name, **look)
-    labels = [f"{name}  {rank:.2f}" for name, rank in ranks.items()]
+    labels = [
+        f"{textwrap.fill(str(name), 24 if style.is_narrow(ax) else 60)}  {rank:.2f}"
+        for name, rank in ranks.items()
+    ]
     ax.set_yticks(rows, labels, **style.AS_TYPED)
     ax.tick_params(axis="y", length=0)
     ax.set_ylim(rows[-1] + 0.6, -1.3)
     ax.set_xlim(1 - 0.05 * count, max(count, 1 + critical) + 0.05 * count)
     ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True))
-    style.label_axes(ax, "Mean rank (1 is best)", "")
+    style.label_axes(ax, "Mean rank", "")
     ax.spines["left"].set_visible(False)
     return ax
 

@@ -7,6 +7,7 @@ be lost: in print, to a colour-blind reader, or under another curve.
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+import numpy as np
 from matplotlib import rc_context
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
@@ -25,6 +26,14 @@ _MARKER_SPACING = 0.14  # a share of the axes' diagonal
 _LEGEND_ROWS = 18
 _CHARACTERS_AN_INCH, _HANDLE_WIDTH = 12.5, 9  # of a legend
 _NARROW_INCHES = 5
+_SMALL_LEGEND: dict[str, Any] = {
+    "fontsize": 7,
+    "handlelength": 2.4,
+    "columnspacing": 0.8,
+    "handletextpad": 0.4,
+    "labelspacing": 0.2,
+}
+_SMALL_LEGEND_FITS = 1.35  # times as many characters
 _FIGURE: dict[str, Any] = {"figsize": (7.2, 4.2), "layout": "constrained"}
 
 AS_TYPED: dict[str, Any] = {"parse_math": False, "usetex": False}
@@ -55,12 +64,13 @@ def line_style(index: int, ax: Axes | None = None) -> dict[str, Any]:
         colour, paper = _ON_DARK.get(colour, colour), "black"
     # Stagger the markers, so that curves which coincide show them in turn.
     first_marker = _MARKER_SPACING * ((0.3 + 0.382 * index) % 1)
+    scale = 0.75 if ax is not None and is_narrow(ax) else 1
     return {
         "color": colour,
         "linestyle": _DASHES[(place + 2 * lap) % len(_DASHES)],
-        "linewidth": 1.5,
+        "linewidth": 1.5 * scale,
         "marker": _MARKERS[(place + lap) % len(_MARKERS)],
-        "markersize": 5.5,
+        "markersize": 5.5 * scale,
         "markerfacecolor": paper if index % 2 else colour,
         "markevery": (first_marker, _MARKER_SPACING),
     }
@@ -84,6 +94,10 @@ def label_axes(ax: Axes, x: str, y: str) -> None:
     """Name both axes, as typed, and lay a faint grid under the data."""
     ax.set_xlabel(x, wrap=True, **AS_TYPED)
     ax.set_ylabel(y, wrap=True, **AS_TYPED)
+    if is_narrow(ax):
+        ax.tick_params(labelsize="small")
+        for label in (ax.xaxis.label, ax.yaxis.label):
+            label.set_fontsize("small")
     ax.grid(color="0.3" if is_dark(ax) else "0.9", linewidth=0.6)
     ax.set_axisbelow(True)
     ax.spines[["top", "right"]].set_visible(False)
@@ -95,23 +109,34 @@ def add_legend(ax: Axes, handles: Sequence[Artist], names: Iterable[object]) -> 
     texts = list(map(str, names))
     columns = 1 + (len(texts) - 1) // _LEGEND_ROWS
     longest = max(map(len, texts), default=0)
-    inches = ax.figure.bbox.width / ax.figure.dpi
-    page, is_narrow = inches * _CHARACTERS_AN_INCH, inches < _NARROW_INCHES
+    page = _inches(ax) * _CHARACTERS_AN_INCH
     place: dict[str, Any] = {"loc": "best", "ncols": columns, "handlelength": 3.2}
+    place |= _SMALL_LEGEND if is_narrow(ax) else {"fontsize": "small"}
     if ax.figure.get_constrained_layout():
         place |= {"loc": "upper left", "bbox_to_anchor": (1.01, 1), "frameon": False}
-        if is_narrow or columns * (longest + _HANDLE_WIDTH) > page / 2:  # no room beside
-            columns = max(int(page // (longest + _HANDLE_WIDTH - 3 * is_narrow)), 1)
-            place |= {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "ncols": columns}
+        if is_narrow(ax) or columns * (longest + _HANDLE_WIDTH) > page / 2:  # no room beside
+            room = page * (_SMALL_LEGEND_FITS if is_narrow(ax) else 1)
+            place |= {"loc": "upper center", "bbox_to_anchor": (0.5, 0)}
+            place["ncols"] = _columns_within(room, texts)
             place["borderaxespad"] = 4.5  # clear of the ticks and the label
-    if is_narrow:
-        place |= {
-            "handlelength": 2.2,
-            "columnspacing": 0.8,
-            "handletextpad": 0.4,
-            "labelspacing": 0.2,
-        }
     # matplotlib drops a label that starts with an underscore, so the names go in afterwards.
-    legend = ax.legend(handles, ["name"] * len(texts), fontsize="small", **place)
+    legend = ax.legend(handles, ["name"] * len(texts), **place)
     for label, text in zip(legend.get_texts(), texts, strict=True):
         label.set(text=text, **AS_TYPED)
+
+
+def is_narrow(ax: Axes) -> bool:
+    """Whether the figure is about as wide as a journal's column, and so needs smaller type."""
+    return _inches(ax) < _NARROW_INCHES
+
+
+def _inches(ax: Axes) -> float:
+    return float(ax.figure.bbox.width / ax.figure.dpi)
+
+
+def _columns_within(characters: float, texts: list[str]) -> int:
+    """The most columns in which a legend of `texts` is no wider."""
+    lengths = np.array([len(text) + _HANDLE_WIDTH for text in texts])
+    counts = range(min(len(texts), int(characters // _HANDLE_WIDTH)), 1, -1)
+    fitting = (n for n in counts if sum(map(max, np.array_split(lengths, n))) <= characters)
+    return next(fitting, 1)

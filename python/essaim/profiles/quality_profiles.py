@@ -305,6 +305,6 @@ def _precision_axes(
     r1 = read_positive("r1", r1)
     ax = style.axes_or_new(ax)
     power = "" if r2 == 1 else f", to the power {r2:g}"
-    style.label_axes(ax, "Share of the starting gap that is left", height + power)
+    style.label_axes(ax, "Share of the starting gap left", height + power)
     steps.precision_axis(ax, curves._all_steps(), r1, log)
     return ax

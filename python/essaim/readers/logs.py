@@ -1,5 +1,6 @@
 """Load the run logs of other benchmarking tools as a study, for every profile and the report."""
 
+import re
 import tempfile
 import warnings
 from collections import Counter, defaultdict
@@ -54,7 +55,9 @@ def read_logs(path: Paths) -> Study:
 
 def _files_under(folder: Path) -> list[Path]:
     indexes = [*folder.rglob(ioh.INDEX_FILES), *folder.rglob(coco.INDEX_FILES)]
-    return sorted([*indexes, *filter(cec.is_results, folder.rglob("*_*_*.*"))])
+    files = [*indexes, *filter(cec.is_results, folder.rglob("*_*_*.*"))]
+    # Numbers sort by their value, so that f2 comes before f10.
+    return sorted(files, key=lambda file: re.sub(r"\d+", lambda n: n[0].zfill(9), str(file)))
 
 
 def _files_or_error(path: Path) -> list[Path]:
