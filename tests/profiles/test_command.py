@@ -1,5 +1,7 @@
 """`essaim profile`, from each kind of file to each kind of output."""
 
+import io
+
 import pytest
 from essaim.cli import main
 
@@ -81,3 +83,26 @@ def test_errors_take_one_line(run, line, message):
     code, rows, err = run(line)
     assert (code, rows, err.count("\n")) == (1, [], 1)
     assert message in err
+
+
+def test_a_table_of_values_gets_ranks_and_a_papers_table(run, tmp_path):
+    code, rows, _ = run(
+        "values.csv --kind ranks -o ranks.pdf --table t.tex --baseline <b> --by dim"
+    )
+    assert (code, rows[0]) == (0, ["<b>", "1"])
+    assert ["3", "variables"] in rows
+    assert "1 of 1 failed" in (tmp_path / "t.tex").read_text()
+    assert "overwrite" in run("values.csv --table values.csv")[2]
+
+
+def test_runs_are_chosen_and_read_at_a_budget_for_each_variable(run):
+    assert run("logs --budget 1.5d --dims 2")[1][0][:2] == ["b", "1"]
+    assert "only solver" in " ".join(run("logs --solvers a")[1][2])
+
+
+def test_any_name_goes_into_a_narrow_pipe(run, tmp_path, monkeypatch):
+    (tmp_path / "greek.csv").write_text("f0,(μ+λ)-ES\n9,1\n", encoding="utf-8")
+    monkeypatch.setattr("sys.stdout", pipe := io.TextIOWrapper(io.BytesIO(), "ascii"))
+    assert main(["profile", "greek.csv"]) == 0
+    pipe.flush()
+    assert b"-ES" in pipe.buffer.getvalue()

@@ -61,3 +61,16 @@ def test_header(read, success):
 def test_refusals(read, text, message):
     with pytest.raises(ValueError, match=message):
         read(text)
+
+
+def test_flags_keep_their_case_and_a_subset_chooses_problems(read, tmp_path):
+    (tmp_path / "few.txt").write_text("p-1\nq\n")
+    for subset in ("[p-1, q]", "few.txt"):
+        text = f"---\nfree_format: True\nsubset: {subset}\n---\np_1 c 1\nq C 2\nr c 3\n"
+        assert read(text) == {"mine": {"p_1": 1, "q": inf}}
+
+
+def test_an_underscore_is_a_hyphen_when_files_are_joined(tmp_path):
+    (tmp_path / "a.table").write_text("HS_1 c 1\n")
+    (tmp_path / "b.table").write_text("HS-1 c 2\n")
+    assert profiles.read_table(tmp_path).to_dict("index") == {"HS_1": {"a": 1, "b": 2}}

@@ -233,3 +233,118 @@ def test_a_workbook_that_unpacks_past_the_limit(book):
 def test_a_small_file_cannot_make_a_huge_table(read):
     with pytest.raises(ValueError, match="limit of 10,000,000 cells"):
         read("problem,solver,value\n" + "".join(f"p{i},s{i},1\n" for i in range(4000)))
+
+
+@pytest.mark.parametrize("rows", [1, 150])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "problem  a   b\n{rows}",
+        "Results of run 3, final\n# made by hand\n# problem a b\n{rows}",
+        "  a  b\n{rows}",
+    ],
+)
+def test_columns_parted_by_spaces(read, text, rows):
+    frame = read(text.format(rows="".join(f'  "p {i}"\t 1.5   NA \n' for i in range(rows))))
+    assert (frame.index[0], frame.columns.tolist(), len(frame)) == ("p 0", ["a", "b"], rows)
+    np.testing.assert_equal(frame.iloc[-1].to_numpy(), [1.5, nan])
+
+
+def test_a_cell_of_several_lines(read):
+    assert read('problem,"a\nmean\n\nof 30",b\n"p,\nq",1,2\n').to_dict("index") == {
+        "p, q": {"a mean of 30": 1, "b": 2}
+    }
+
+
+@pytest.mark.parametrize("rows", [1, 150])
+def test_named_failure_marks(read, rows):
+    frame = read(
+        "a,b,c,d,e\n" + "1,2,3,4,5\n" * rows + "FAIL,Timeout,-,-1.0,1\n", failures=["-", -1]
+    )
+    np.testing.assert_equal(frame.iloc[-1].to_numpy(), [nan] * 4 + [1])
+
+
+@pytest.mark.parametrize(
+    ("name", "good", "bad", "options"),
+    [
+        ("found", "True", "False", {}),
+        ("Success", "1", "0", {}),
+        ("timed_out", "no", "yes", {}),
+        ("status", "Optimal", "iteration limit", {}),
+        ("status", "first_order", "", {}),
+        ("exitflag", "0", "2", {"success": 0}),
+    ],
+)
+def test_a_run_whose_status_is_a_failure_has_no_result(read, name, good, bad, options):
+    frame = read(f"problem,solver,{name},time\np,a,{good},3\np,b,{bad},0.1\n", **options)
+    np.testing.assert_equal(frame.to_numpy(), [[3, nan]])
+    assert f"{name!r} to tell the failures" in frame.attrs["note"]
+
+
+def test_a_status_that_is_not_understood_is_not_ignored_unasked(read):
+    text = "problem,solver,status,time\np,a,0,3\np,b,1,0.1\n"
+    with pytest.raises(ValueError, match=r"'status' may say which runs failed.*set success"):
+        read(text)
+    assert read(text, ignore="Status").to_numpy().tolist() == [[3, 0.1]]
+
+
+def test_objective_values_are_not_taken_for_costs_unasked(read):
+    text = "problem,n,solver,f,nfev\np,2,a,1,300\np,2,b,2,30\n"
+    for profile in (profiles.performance, profiles.data):
+        with pytest.raises(ValueError, match="'f' that was read seems to hold objective values"):
+            profile(read(text))
+    assert profiles.performance(read(text, value="nfev"))(1).tolist() == [0, 1]
+    assert read(text).attrs["note"].endswith("'f' as the results. Left out 'nfev'.")
+
+
+def test_settings_tell_solvers_apart(read):
+    frame = read("problem,solver,settings,time\np,a,loose,1\np,a,tight,2\n")
+    assert frame.columns.tolist() == ["a (loose)", "a (tight)"]
+
+
+@pytest.mark.parametrize(
+    ("text", "columns"),
+    [
+        ("Function,D,f_min,PSO,DE\nF1,10,0,3,2\n", "n reference PSO DE"),
+        ("Function,Best known,PSO\nF1,5,3\n", "reference PSO"),
+        ("Function,A,B,C,D\nF1,10,20,30,40\n", "A B C D"),
+        ("Function,D,PSO\nF1,0.5,3\n", "D PSO"),
+        ("Function,fmin,fmin_powell\nF1,1,3\n", "fmin fmin_powell"),
+        ("problem,solver,fmin,f\np,a,0,1\np,b,0,2\n", "reference a b"),
+        ("problem,solver,fmin\np,a,1\np,b,2\n", "a b"),
+        ("Unnamed: 0.1,Unnamed: 0,case,a\n0,0,p,1\n", "a"),
+    ],
+)
+def test_loosely_named_columns_go_by_their_cells(read, text, columns):
+    assert read(text).columns.tolist() == columns.split()
+
+
+@pytest.mark.parametrize(
+    ("name", "cell"), [("Checked by", "me"), ("Remarks", ""), ("a std", "0.1"), ("Rank", "2")]
+)
+def test_a_column_that_is_no_solver_is_left_out_with_a_warning(read, name, cell):
+    with pytest.warns(UserWarning, match=f"'a', 'b' as solvers. Left out '{name}'"):
+        assert read(f"problem,a,{name},b\np,1,{cell},2\n").columns.tolist() == ["a", "b"]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("F,a,b\nF1,1,2\nAverage rank,1,2\n", "row 3, 'Average rank', looks like a summary"),
+        ("F,a,b\nF1,1,2\nStd. dev.,1,2\nF2,1,2\n", "looks like a summary"),
+        ("F,a,b\nF1,1,2\n+/=/-,1/0/0,0/0/1\n", "looks like a summary"),
+        ("F,stat,a\nF1,Mean,2\nF1,Std,1\n", "a row for each of Mean, Std"),
+        ("F,fmin,a\nF1,100,0.5\n", "named like the optimum, but a solver is below it"),
+    ],
+)
+def test_what_would_mislead_is_refused(read, text, message):
+    with pytest.raises(ValueError, match=message):
+        read(text)
+
+
+def test_merged_cells_as_pandas_writes_them(tmp_path):
+    index = pd.MultiIndex.from_product([["p"], [2, 3], [0, 1]], names=["problem", "dim", "seed"])
+    pd.DataFrame({"a": [1.0, 2, 3, 4]}, index).to_excel(tmp_path / "t.xlsx")
+    frame = profiles.read_table(tmp_path / "t.xlsx")
+    assert frame.to_numpy().tolist() == [[2, 1], [2, 2], [3, 3], [3, 4]]
+    assert frame.index.get_level_values("problem").tolist() == ["p"] * 4

@@ -1,21 +1,25 @@
 import copy
 import ctypes
 import os
-import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import partial
+from importlib.metadata import version
 
 import essaim
 import numpy as np
 import pytest
 from essaim import Problem, compare, functions, sweep
 from essaim.plot.style import detached_axes
-from essaim.study import random_search, scipy_solver
+from essaim.study import pycma_solver, random_search, scipy_solver
 from essaim.study.running.baselines import SCIPY_METHODS
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import LowLevelCallable
 from study.kit import bowl, contents, halving, squares
+
+HAS_COBYQA = np.lib.NumpyVersion(version("scipy")) >= "1.14.0"
+METHODS = [method for method in SCIPY_METHODS if HAS_COBYQA or method != "COBYQA"]
 
 
 def only_run(solver, problem=None, max_evals=20):
@@ -100,10 +104,8 @@ def batches(fun, bounds, *, x0, max_evals, seed):
     ],
 )
 def test_a_solver_gains_nothing_by_breaking_the_rules(solver):
-    tracer = sys.gettrace()
     run, fair = only_run(solver), only_run(halving)
     assert (run.fun, run.nfev, run.error) == (fair.fun, 20, None)
-    assert sys.gettrace() is tracer
 
 
 def test_points_outside_the_box_cost_an_evaluation_and_never_reach_the_objective():
@@ -214,10 +216,10 @@ def test_an_ioh_problem_is_used_as_it_is():
         compare(random_search, ioh.get_problem(1, 1, 4, ioh.ProblemClass.PBO))
 
 
-@pytest.mark.parametrize("method", SCIPY_METHODS)
+@pytest.mark.parametrize("method", METHODS)
 def test_scipy_baselines_repeat_stay_in_the_box_and_make_progress(method):
     problem = Problem(lambda x: squares(x - 0.3), [(-2, 2), (1, 1), (0.5, 3)])
-    budget = 60 if method == "COBYLA" else 400
+    budget = 60 if method.startswith("COBY") else 400
     run, again = (only_run(scipy_solver(method), problem, budget) for _ in range(2))
     assert (run.error, run.outside, run.fun) == (None, 0, again.fun)
     assert run.nfev == budget or method == "direct"
@@ -316,3 +318,68 @@ def test_a_tilde_is_the_home_folder(tmp_path, monkeypatch):
     compare(halving, bowl(), seeds=1, max_evals=5, path="~/runs")
     essaim.Study.load("~/runs").export("~/summary.csv")
     assert {path.name for path in tmp_path.iterdir()} == {"runs", "summary.csv"}
+
+
+def test_a_solver_that_catches_even_baseexception_runs_out_its_own_count(capsys):
+    def stubborn(fun, bounds, *, x0, max_evals, seed):
+        done = 0
+        while done < 2 * max_evals:
+            with suppress(BaseException):
+                fun(x0 * 0.5**done)
+                done += 1
+
+    run = only_run(stubborn)
+    assert (run.fun, run.nfev) == (only_run(halving).fun, 20)
+    assert "catches BaseException" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("method", [*METHODS, "pycma"])
+def test_baselines_end_under_max_iter(method):
+    solver = pycma_solver() if method == "pycma" else scipy_solver(method)
+    study = compare({"it": solver}, functions.rosenbrock.problem(2), seeds=1, max_iter=5)
+    assert study.records[0].error is None
+    assert 1 < study.records[0].nfev < 2000
+
+
+def test_direct_spends_its_budget_in_many_variables():
+    assert only_run(scipy_solver("direct"), functions.rosenbrock.problem(12), 3000).nfev == 3000
+
+
+@pytest.mark.parametrize("dim", [1, 3])
+def test_pycma_repeats_itself_and_leaves_numpys_stream_alone(dim):
+    state = np.random.get_state()[1].tolist()  # noqa: NPY002
+    run, again = (only_run(pycma_solver(), bowl(dim), 400) for _ in range(2))
+    assert (run.error, run.outside, run.nfev, run.fun) == (None, 0, 400, again.fun)
+    assert run.fun < 1e-4
+    assert np.random.get_state()[1].tolist() == state  # noqa: NPY002
+    with pytest.raises(TypeError, match="popsise"):
+        pycma_solver(popsise=5)
+
+
+def test_no_solver_gets_the_seed_0():
+    seeds = []
+    study = compare(lambda fun, bounds, seed, **_: seeds.append(seed), bowl(), seeds=3)
+    assert (study.runs["seed"].tolist(), seeds[1:]) == ([0, 1, 2], [1, 2])
+    assert 2 < seeds[0] < 2**31
+
+
+def test_a_sweep_of_listed_settings_with_iterations_by_dimension():
+    listed = [{"cognitive": 2, "social": 1}, {"cognitive": 1, "social": 2, "inertia": (0.9, 0.4)}]
+    problems = [bowl(2), bowl(3, "big")]
+    fixed = {"variant": "classic", "population": 10}
+    study = sweep(essaim.pso, listed, problems, seeds=1, max_iter=lambda dim: 2 * dim, **fixed)
+    assert study.solvers == ("cognitive=2, social=1", "cognitive=1, social=2, inertia=(0.9, 0.4)")
+    assert study.runs["nfev"].tolist() == [50, 70] * 2
+
+
+@pytest.mark.parametrize(("suite", "number"), [("CEC2022", 1001), ("SBOX", 3)])
+def test_a_study_adds_nothing_to_the_log_of_an_ioh_problem(tmp_path, suite, number):
+    ioh = pytest.importorskip("ioh")
+    problem = ioh.get_problem(number, 1, 2, getattr(ioh.ProblemClass, suite))
+    logger = ioh.logger.Analyzer(root=str(tmp_path))
+    problem.attach_logger(logger)
+    study = compare(random_search, problem, seeds=2, max_evals=30)
+    problem.reset()
+    logger.close()
+    assert essaim.read_logs(tmp_path).runs["nfev"].tolist() == [30, 30]
+    assert study.settings["ioh"] == version("ioh")

@@ -10,7 +10,7 @@ import essaim
 import matplotlib as mpl
 import numpy as np
 import pytest
-from essaim import Problem, Study, compare, plot, sweep
+from essaim import Problem, Study, compare, functions, plot, sweep
 from essaim.plot.style import detached_axes
 from essaim.study import random_search
 from study.kit import AWKWARD_NAMES, bowl, halving, run_of
@@ -55,9 +55,17 @@ def test_the_report_in_a_browser(tmp_path):
     command = [browser, *flags, "--dump-dom", (tmp_path / "probe.html").as_uri()]
     dom = subprocess.run(command, capture_output=True, text=True, check=True, timeout=120).stdout
     assert json.loads(html.unescape(re.search('id="seen">(.*?)</pre>', dom)[1])) == {
-        "headings": ["<b>Mine", "Ranking", "Profiles", "Convergence", "Tables", "Settings"],
+        "headings": [
+            "<b>Mine",
+            "Ranking",
+            "Profiles",
+            "By dimension",
+            "Convergence",
+            "Tables",
+            "Settings",
+        ],
         "ranked": AWKWARD_NAMES,
-        "drawn": [True] * 8,
+        "drawn": [True] * 11,
         "injected": 0,
         "fetched": 0,
         "overflows": False,
@@ -142,3 +150,29 @@ def test_the_convergence_of_one_run_is_its_history():
     failed = essaim.pso(lambda x: np.nan, [(0, 1)], max_evals=6)
     drawn = plot.convergence(failed, ax=detached_axes()).lines[0].get_ydata()
     assert not np.isfinite(drawn).any()
+
+
+def test_several_results_are_drawn_together():
+    results = {name: essaim.pso(lambda x: x[0], [(0, 1)], max_evals=40) for name in AWKWARD_NAMES}
+    assert legend(plot.convergence(results, ax=detached_axes())) == AWKWARD_NAMES
+    ax = plot.convergence(list(results.values())[:2], ax=detached_axes())
+    assert (legend(ax), ax.lines[1].get_ydata()[-1]) == (["run 1", "run 2"], results["$x_1"].fun)
+
+
+def test_a_sweep_of_means_has_a_band_of_one_deviation():
+    study = Study(
+        run_of(f"{a}", {1: a + gap}, seed=seed, optimum=0, options={"a": a})
+        for a in (10, 20)
+        for seed, gap in enumerate([-2, 0, 2])
+    )
+    band = plot.sweep(study, "a", "mean", ax=detached_axes()).collections[0].get_paths()[0]
+    assert set(band.vertices[:, 1]) == {8, 12, 18, 22}
+
+
+def test_the_report_splits_its_problems_and_says_when_no_test_can_be_won(tmp_path):
+    problems = [f.problem(d) for f in (functions.sphere, functions.levy) for d in (2, 3)]
+    compare([halving, random_search], problems, seeds=3, max_evals=9).report(tmp_path / "r.html")
+    page = (tmp_path / "r.html").read_text(encoding="utf-8")
+    for words in ("at least 4 runs", "3 variables", "profile, multimodal", "Ahead of the next"):
+        assert words in page
+    assert not re.search(r"<th[^>]*>\w+_\w+<", page.replace("random_search", ""))

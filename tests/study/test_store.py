@@ -1,6 +1,7 @@
 import json
 import os
 import random
+import runpy
 import shutil
 import subprocess
 import sys
@@ -8,10 +9,12 @@ import time
 import zlib
 from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
+import pandas as pd
 import pytest
-from essaim import Problem, Study, compare, sweep
+from essaim import Problem, Study, compare, pso, sweep
 from essaim.study import random_search
 from essaim.study.running.solvers import SEED_FOR_ZERO
 from hypothesis import given, settings
@@ -78,7 +81,10 @@ def test_other_settings_are_refused_and_the_folder_is_untouched(tmp_path, change
 
 
 SCRIPT = """
+from types import SimpleNamespace
+
 import numpy as np
+import pandas as pd
 STEP = 0.5
 CONFIG = {"scale": [1.0]}
 WEIGHTS = np.array([1.0, 1.0])
@@ -264,3 +270,97 @@ def test_an_entry_with_a_wrong_field_loads_or_is_refused(tmp_path_factory, data,
         assert "runs-1.jsonl, line" in str(error)
     else:
         assert len(study.runs) == len(study.records)
+
+
+def test_a_crashed_run_is_reported_and_made_again(tmp_path, capsys):
+    licence = tmp_path / "licence"
+
+    def fragile(fun, bounds, *, x0, max_evals, seed):
+        fun(x0 if seed == 1 else x0 * float(licence.read_text()))
+
+    work = partial(compare, fragile, bowl(), seeds=[1, 2], path=tmp_path)
+    first = work()
+    assert "fragile crashed in 1 run: FileNotFoundError" in capsys.readouterr().err
+    licence.write_text("0")
+    second = work()
+    assert second.records[0].seconds == first.records[0].seconds
+    assert (second.records[1].fun, capsys.readouterr().err) == (0, "")
+    assert contents(Study.load(tmp_path)) == contents(second)
+
+
+def test_what_has_only_crashed_may_be_mended_under_its_name(tmp_path):
+    work = partial(compare, seeds=2, max_evals=5, path=tmp_path)
+    work({"mine": lambda fun, bounds, **_: 1 / 0}, bowl())
+    work({"other": halving}, Problem(lambda x: x[2], [(0, 1)] * 2, "short"))
+    mended = [bowl(), Problem(lambda x: x[2], [(0, 1)] * 3, "short")]
+    study = work({"mine": random_search, "other": halving}, mended)
+    assert study.runs["error"].isna().all()
+    assert contents(Study.load(tmp_path)) == contents(study)
+
+
+@pytest.mark.parametrize("moved", [4, 3.05])
+def test_an_objective_whose_wall_has_moved_is_refused(tmp_path, moved):
+    def work(limit):
+        walled = Problem(lambda x: -x[0] + 1000 * (x[0] > limit), [(0, 10)], "p")
+        return compare(
+            partial(pso, variant="classic"), walled, max_evals=1500, seeds=3, path=tmp_path
+        )
+
+    assert contents(work(3)) == contents(work(3))
+    with pytest.raises(ValueError, match="'p' has changed"):
+        work(moved)
+
+
+@pytest.mark.parametrize("true_fun", [None, squares])
+def test_a_noisy_study_resumes_with_no_option(tmp_path, true_fun):
+    noise = np.random.default_rng(0)
+
+    def work(seeds, offset=0):
+        fun = lambda x: squares(x) + offset + noise.normal()  # noqa: E731
+        problem = Problem(
+            fun, bowl().bounds, "p", true_fun=true_fun and (lambda x: squares(x) + offset)
+        )
+        return compare(random_search, problem, seeds=seeds, max_evals=200, path=tmp_path)
+
+    for seeds in range(1, 12):
+        assert len(work(seeds).records) == seeds
+    with pytest.raises(ValueError, match="has changed"):
+        work(12, offset=100)
+
+
+@pytest.mark.parametrize("wrap", [pd.Series, lambda d: SimpleNamespace(**d), lambda d: [d]])
+def test_options_are_compared_by_value(tmp_path, wrap):
+    def work(size):
+        solver = partial(lambda fun, bounds, x0, held, **_: fun(x0), held=wrap({"size": size}))
+        return compare(solver, bowl(), seeds=1, path=tmp_path)
+
+    assert contents(work(1.0)) == contents(work(1.0))
+    with pytest.raises(ValueError, match="option held has changed"):
+        work(2.0)
+
+
+def test_a_script_is_known_by_its_source_and_not_by_its_layout(tmp_path):
+    script = "def solver(fun, bounds, *, x0, **rest):\n    fun(x0.real + 0 * x0)\nreal = {}\n"
+
+    def work(name, source):
+        (tmp_path / name).write_text(source)
+        solver = runpy.run_path(str(tmp_path / name))["solver"]
+        return compare(solver, bowl(), seeds=1, path=tmp_path)
+
+    work("a.py", script.format(1))
+    work("b.py", "\n" + script.format(2).replace("    fun(", "    # Why.\n    fun(\n"))
+    with pytest.raises(ValueError, match="solver: source has changed"):
+        work("c.py", script.format(1).replace("+", "-"))
+
+
+def test_a_study_of_format_1_resumes_with_its_own_solvers(tmp_path):
+    shutil.copytree(FIXTURE, tmp_path, dirs_exist_ok=True)
+    work = partial(compare, problems=bowl(), max_evals=4, path=tmp_path)
+    with pytest.raises(ValueError, match=r"factor was 0\.5, and is 0\.1"):
+        work({"factor=0.5": partial(halving, factor=0.1)})
+    study = sweep(halving, {"factor": [0.5, 0.25]}, bowl(), seeds=3, max_evals=4, path=tmp_path)
+    stored = Study.load(FIXTURE).records[:2]
+    assert [run.seconds for run in study.records[:2]] == [run.seconds for run in stored]
+    assert len(Study.load(tmp_path).records) == 8
+    with pytest.raises(ValueError, match="has changed"):  # its code is known from here on
+        work({"factor=0.5": partial(lambda *a, **k: halving(*a, **k), factor=0.5)})

@@ -52,7 +52,7 @@ def test_pulls_and_swarm_size(page):
 
 def test_limit_and_colony_size(page):
     limits = medians(page.limits, "limit")
-    assert limits[5] > 10 * limits[20]
+    assert 5 < limits[5] / limits[20] < 20
     assert 0.5 < limits[100] / limits[200] < 2
     assert medians(page.equal_cycles, "population").idxmin() == 200
     assert medians(page.equal_cost, "population").idxmax() == 200

@@ -20,7 +20,7 @@ _WIDTHS = (
     dict.fromkeys(" .,-il", 2.9) | dict.fromkeys("mwMW%&", 8.8) | dict.fromkeys([*MARKS, "±"], 6.7)
 )
 _BOLD = 1.16
-_LINES_A_PAGE = 36
+_LINES_A_PAGE = 49
 _LONGEST_NAME, _LONGEST_LABEL = 12, 22
 
 

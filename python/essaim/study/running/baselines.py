@@ -87,7 +87,7 @@ def scipy_solver(method: str, **options: Any) -> Solver:
 def pycma_solver(**options: Any) -> Solver:
     """The CMA-ES of the `cma` package as a solver for a study. `options` are its `CMAOptions`.
 
-    It works in the unit cube, and is restarted with twice the population (IPOP) until the budget
+    It is restarted with twice the population (IPOP) until the budget
     is spent, except under a study's `max_iter`.
 
     >>> import essaim
@@ -131,6 +131,7 @@ class _Relaxed:
         # Each whole number gets an equal share of the range.
         self.low = (self._lower - 0.5 * whole)[self.free]
         self.high = (self._upper + 0.5 * whole)[self.free]
+        self.integers = whole[self.free].astype(bool)
         self.nfev = 0
         self.feasibility = Feasibility(constraints, len(lower))
         self._fun = fun
@@ -253,10 +254,16 @@ def pycma(
     import cma
 
     problem = _Relaxed(fun, bounds, max_evals, constraints, integrality)
-    objective, low, width = problem.with_barrier(), problem.low, problem.high - problem.low
+    objective, integers = problem.with_barrier(), problem.integers
+    # Reals are mapped onto [0, 1], and integers keep their own units, as pycma needs.
+    origin = np.where(integers, 0, problem.low)
+    unit = np.where(integers, 1, problem.high - problem.low)
+    low, high = (problem.low - origin) / unit, (problem.high - origin) / unit
     random = np.random.default_rng(seed)
     settings = {
-        "bounds": [0, 1],
+        "bounds": [low.tolist(), high.tolist()],
+        "CMA_stds": high - low,
+        "integer_variables": np.flatnonzero(integers).tolist(),
         "verbose": -9,
         "maxstd": math.inf if len(low) == 1 else None,  # it cannot limit a lone variable's step
         # A stream of its own, where it would seed NumPy's global one.
@@ -267,11 +274,11 @@ def pycma(
     }
 
     def attempt(start: Floats) -> None:
-        strategy = cma.CMAEvolutionStrategy((start - low) / width, _CMA_STEP, dict(settings))
+        strategy = cma.CMAEvolutionStrategy((start - origin) / unit, _CMA_STEP, dict(settings))
         settings["popsize"] = 2 * strategy.popsize
         while not strategy.stop():
             points = strategy.ask()
-            values = [objective(low + width * point) for point in points]
+            values = [objective(origin + unit * point) for point in points]
             strategy.tell(points, np.fmin(values, _INFEASIBLE**1.5).tolist())
 
     problem.restart(attempt, x0, random if max_iter is None else None)

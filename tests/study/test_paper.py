@@ -1,0 +1,179 @@
+"""The table and the figures that go into a paper, from runs or from imported values."""
+
+import io
+import shutil
+import subprocess
+from itertools import pairwise
+
+import matplotlib.style
+import numpy as np
+import pandas as pd
+import pytest
+from essaim import Study, plot, profiles
+from essaim.export import tables
+from essaim.plot.style import detached_axes
+from matplotlib.colors import same_color
+from study.kit import AWKWARD_NAMES, run_of
+
+
+def frame_of(values, solvers="abc"):
+    """A long table of `values[problem][solver][seed]`."""
+    rows = [(f"p{p}", solvers[s], seed, v) for (p, s, seed), v in np.ndenumerate(values)]
+    return pd.DataFrame(rows, columns=["problem", "solver", "seed", "value"])
+
+
+@pytest.fixture
+def study():
+    spread = np.arange(6) / 10
+    gaps = np.array(
+        [[1 + spread, 2 + spread, 1.05 + spread], [3 + spread, 0 * spread, 1e-9 * spread]]
+    )
+    return Study.from_table(frame_of(1000 + gaps).assign(optimum=1000))
+
+
+def test_the_table_by_hand(study):
+    table = study.table(baseline="a")
+    assert table.to_dict("list") == {
+        "a": ["1.25e+00 ± 1.9e-01", "3.25e+00 ± 1.9e-01"],
+        "b": ["2.25e+00 ± 1.9e-01 \N{MINUS SIGN}", "0 ± 0 +"],
+        "c": ["1.30e+00 ± 1.9e-01 =", "0 ± 0 +"],
+    }
+    assert table.best_cells() == {(0, 0), (1, 1), (1, 2)}
+    assert repr(table).split()[-2:] == ["1/0/1", "1/1/0"]
+    assert repr(table.iloc[1:]).split()[-2:] == ["1/0/0", "1/0/0"]
+    assert tables.to_markdown(table).count("**0 ± 0 +**") == table._repr_html_().count("<b>0") == 2
+    assert table.to_latex().count(r"\textbf") == 3
+    with pytest.raises(ValueError, match="no solver 'd'"):
+        study.table(baseline="d")
+
+
+def test_values_with_no_optimum_keep_the_digits_that_tell_them_apart():
+    frame = frame_of(np.array([[[1000.25] * 2, [1000.0] * 2, [np.nan, 0]]]))
+    cells = Study.from_table(frame).table().iloc[0].tolist()
+    assert cells == ["1.0002e+03 ± 0", "1.0000e+03 ± 0", "1 of 2 failed"]
+
+
+def test_the_exported_summary_shows_gaps_where_it_has_few_digits(study, tmp_path):
+    study.export(tmp_path / "t.md")
+    header, _, first = (
+        line.split("|") for line in (tmp_path / "t.md").read_text().splitlines()[:3]
+    )
+    row = {name.strip(): cell.strip() for name, cell in zip(header, first, strict=True)}
+    assert (row["gap_to"], row["median"]) == ("1000", "1.25")
+
+
+def wide_table():
+    names = [*AWKWARD_NAMES, "(μ+λ)-ES", "W" * 20, "inertia=(0.9, 0.4), population=100"]
+    values = np.random.default_rng(0).normal(size=(70, len(names), 2)) * 1e-100
+    return Study.from_table(frame_of(values, names)).table(baseline="_a")
+
+
+def test_a_large_table_is_cut_into_blocks_that_lose_no_cell():
+    latex = wide_table().to_latex()
+    assert latex.count(r"\pm") == 70 * 9
+    assert max(line.count("&") - line.count(r"\&") for line in latex.splitlines()) <= 5
+    assert max(block.count("\n") for block in latex.split(r"\begin{tabular}")) < 35
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="LaTeX is not installed")
+def test_the_latex_compiles_and_fits_the_page(study, tmp_path):
+    body = wide_table().to_latex() + study.table("a").to_latex()
+    source = rf"\documentclass{{article}}\begin{{document}}{body}\end{{document}}"
+    (tmp_path / "paper.tex").write_text(source, encoding="utf-8")
+    command = ["pdflatex", "-interaction=nonstopmode", "paper.tex"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, check=True)
+    assert b"Overfull" not in done.stdout
+
+
+def test_nemenyis_test_has_demsars_critical_difference():
+    """His example has 4 classifiers on 14 data sets, and q = 2.569."""
+    values = np.arange(4.0)[None, :, None] + np.zeros((14, 1, 1))
+    study = Study.from_table(frame_of(values, "abcd"))
+    ranks, critical, pairs = study.nemenyi()
+    assert ranks.to_dict() == {"a": 1, "b": 2, "c": 3, "d": 4}
+    assert critical == pytest.approx(2.569 * (4 * 5 / (6 * 14)) ** 0.5, abs=1e-3)
+    assert pairs["winner"].notna().equals(pairs["difference"] > critical)
+    ax = plot.critical_difference(study, ax=detached_axes())
+    bars = [line.get_xdata().tolist() for line in ax.lines if line.get_linewidth() == 3]
+    assert bars == [[1, 2], [2, 3], [3, 4]]
+
+
+def test_an_imported_table_has_the_statistics_of_the_runs(tmp_path):
+    values = np.random.default_rng(0).random((4, 3, 6)) + np.c_[[0, 0.3, 1]]
+    frame = frame_of(values)
+    made = Study(run_of(s, {1: v}, p, seed, f0=np.nan) for p, s, seed, v in frame.to_numpy())
+    frame.to_csv(tmp_path / "t.csv", index=False)
+    for source in (frame, frame.drop(columns="seed"), profiles.read_table(tmp_path / "t.csv")):
+        study = Study.from_table(source)
+        assert study.rank_tests().equals(made.rank_tests())
+        assert study.table("a").equals(made.table("a"))
+        assert study.ranking().equals(made.ranking())
+    study.report(tmp_path / "report.html")
+    assert "Evaluations" not in (tmp_path / "report.html").read_text(encoding="utf-8")
+    for call in (study.data_profile, study.convergence, lambda: study.table(budget=5)):
+        with pytest.raises(ValueError, match="final values"):
+            call()
+
+
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [
+        (lambda frame: frame.drop(columns="value"), "the columns problem, solver, value"),
+        (lambda frame: frame.assign(value="soon"), "value must hold numbers"),
+        (lambda frame: frame.assign(seed=0), "two runs"),
+        (lambda frame: frame.assign(solver=None), "solver has an empty cell"),
+    ],
+)
+def test_a_table_that_is_no_study(change, words):
+    with pytest.raises(ValueError, match=words):
+        Study.from_table(change(frame_of(np.ones((1, 2, 2)))))
+
+
+@pytest.fixture
+def runs():
+    names = ["minimize", "differential_evolution", "L-BFGS-B", "random"]
+    return Study(
+        run_of(name, {1: 10, 50: 10.0 ** -(k + 9 * p)}, f"p{p}", optimum=0)
+        for k, name in enumerate(names)
+        for p in range(5)
+    )
+
+
+DRAWINGS = {
+    "root": lambda study, ax: study.quality_profile().plot(5, ax=ax),
+    "log": lambda study, ax: study.quality_profile().plot(log=True, ax=ax),
+    "variance": lambda study, ax: study.quality_profile().test_set_profile().plot(log=True, ax=ax),
+    "performance": lambda study, ax: study.performance_profile().plot(ax=ax),
+    "targets": lambda study, ax: plot.targets(study, ax=ax),
+    "convergence": lambda study, ax: plot.convergence(study, ax=ax),
+    "ranks": lambda study, ax: plot.critical_difference(study, ax=ax),
+}
+
+
+@pytest.mark.parametrize("draw", DRAWINGS.values(), ids=DRAWINGS)
+def test_a_figure_is_legible_in_a_column_and_keeps_each_solvers_colour(runs, draw):
+    def colours(ax):
+        return {
+            line.get_label(): line.get_color() for line in ax.lines if line.get_label()[0] != "_"
+        }
+
+    ax = detached_axes()
+    ax.figure.set_size_inches(3.5, 2.6)
+    whole = colours(draw(runs, ax))
+    ax.figure.draw_without_rendering()
+    assert ax.figure.bbox.padded(1).count_contains(ax.get_tightbbox().corners()) == 4
+    assert (
+        ax.bbox.width > 0.4 * ax.figure.bbox.width and ax.bbox.height > 0.4 * ax.figure.bbox.height
+    )
+    boxes = [label.get_window_extent() for label in ax.get_xticklabels()]
+    assert all(left.x1 <= right.x0 for left, right in pairwise(boxes))
+    part = colours(draw(runs.select(["L-BFGS-B", "random"]), detached_axes()))
+    assert part == {name: whole[name] for name in ("L-BFGS-B", "random")}
+
+
+def test_a_pdf_has_truetype_fonts_and_no_curve_hides_on_black(runs):
+    with matplotlib.style.context("dark_background"):
+        ax = plot.targets(runs, ax=detached_axes())
+    assert not any(same_color(line.get_color(), "black") for line in ax.lines)
+    ax.figure.savefig(pdf := io.BytesIO(), format="pdf")
+    assert b"/FontFile2" in pdf.getvalue() and b"/Type3" not in pdf.getvalue()

@@ -1,0 +1,175 @@
+"""Constraints, integers, noise and a fixed start: only what a problem allows earns credit."""
+
+from functools import partial
+from types import SimpleNamespace
+
+import essaim
+import numpy as np
+import pytest
+from essaim import Problem, Study, compare
+from essaim.study import pycma_solver, random_search, scipy_solver
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy.optimize import LinearConstraint, NonlinearConstraint
+from study.kit import bowl, contents, squares
+
+BOX = [(-5, 5)] * 2
+PEERS = {
+    "random": random_search,
+    "SLSQP": scipy_solver("SLSQP"),
+    "simplex": scipy_solver("Nelder-Mead"),
+    "evolution": scipy_solver("differential_evolution", popsize=5),
+    "pycma": pycma_solver(),
+    "minimize": essaim.minimize,
+}
+
+
+def visiting(*points, answer=None):
+    def solver(fun, bounds, **_):
+        for point in points:
+            fun(point)
+        return answer
+
+    return solver
+
+
+def only_run(solver, problem, max_evals=50):
+    return compare({"it": solver}, problem, seeds=1, max_evals=max_evals).records[0]
+
+
+@pytest.mark.parametrize(
+    "constraint",
+    [
+        {"type": "ineq", "fun": lambda x: x[0] - 1},
+        [NonlinearConstraint(lambda x: [x[0], x[1]], [1, -np.inf], np.inf)],
+        LinearConstraint([1, 0], lb=1),
+        {"type": "ineq", "fun": lambda x: 0.0 if x[0] >= 1 else np.nan},
+    ],
+)
+def test_an_infeasible_point_earns_nothing(constraint):
+    solver = visiting([0, 0], [3, 0], [1 - 1e-12, 0], [1, 1])
+    run = only_run(solver, Problem(squares, BOX, constraints=constraint))
+    assert (run.history_nfev.tolist(), run.history_fun.tolist()) == ([2, 4], [9, 2])
+
+
+@pytest.mark.parametrize("unit", [1, 1e-9])
+def test_an_equality_holds_in_its_own_units(unit):
+    problem = Problem(squares, BOX, constraints=LinearConstraint([unit, unit], 2 * unit, 2 * unit))
+    assert only_run(visiting([0, 0], [1, 0.999], [1, 1 + 1e-10]), problem).history_nfev == [3]
+    assert only_run(essaim.minimize, problem, 1000).fun == pytest.approx(2)
+
+
+def test_the_objective_is_never_called_past_a_guard():
+    guard = NonlinearConstraint(lambda x: x[0], 4, np.inf, keep_feasible=True)
+    seen = []
+    problem = Problem(lambda x: seen.append(x[0]) or x[0], BOX, constraints=guard)
+    study = compare(random_search, problem, seeds=3, max_evals=60)
+    assert min(seen) == study.runs["fun"].min() >= 4
+
+
+def test_only_a_problem_that_has_them_passes_on_constraints_and_integers():
+    got = []
+    line = LinearConstraint([1, 0], lb=1)
+    problems = [bowl(), Problem(squares, BOX, constraints=line, integrality=[True, False])]
+    compare(lambda fun, bounds, **given: got.append(given), problems, seeds=1)
+    assert set(got[0]) == {"x0", "max_evals", "seed"}
+    assert (got[1]["constraints"], got[1]["integrality"].tolist()) == ([line], [True, False])
+    with pytest.raises(TypeError, match=r"'problem 2' needs.*integrality"):
+        compare(lambda fun, bounds, *, x0, max_evals, seed: 0, problems)
+
+
+def test_an_infeasible_start_does_not_blank_the_profiles():
+    problem = Problem(squares, BOX, constraints=LinearConstraint([1, 0], lb=1), x0=[0, 0])
+    solvers = {"near": visiting([3, 0], [1, 0]), "far": visiting([2, 0]), "out": visiting([0, 0])}
+    study = compare(solvers, problem, seeds=2)
+    assert study.quality_profile()([0, 3 / 8, 1]).tolist() == [[1, 0, 0], [1, 1, 0], [1, 1, 0]]
+    assert "infeasible" in study.cautions()[0]
+
+
+def test_a_point_between_integers_is_wasted_and_starts_are_whole():
+    problem = Problem(squares, [(0.5, 3.5), (-5, 5)], integrality=[True, False])
+    run = only_run(visiting([0.6, 0], [2, 0.5]), problem)
+    assert (run.fun, run.outside) == (4.25, 1)
+    starts = []
+    compare(lambda fun, bounds, x0, **_: starts.append(x0[0]), problem, seeds=40)
+    assert set(starts) == {1, 2, 3}
+
+
+@pytest.mark.parametrize("name", PEERS)
+def test_ready_made_solvers_take_constraints_and_integers(name):
+    above = {"type": "ineq", "fun": lambda x: x[0] + x[1] - 2.5}
+    problem = Problem(squares, [(-3, 3)] * 2, constraints=above, integrality=[True, False])
+    run = only_run(PEERS[name], problem, 600)
+    assert (run.error, run.outside, run.x[0] % 1) == (None, 0, 0)
+    assert 3.25 <= run.fun < (4.3 if name in ("random", "SLSQP") else 3.3)
+
+
+def test_a_fixed_start_is_that_of_every_seed():
+    study = compare(random_search, Problem(squares, BOX, x0=[1, 2]), seeds=3, max_evals=1)
+    assert study.runs[["f0", "fun"]].to_numpy().tolist() == [[5, 5]] * 3
+    with pytest.raises(ValueError, match="x0"):
+        compare(random_search, Problem(squares, BOX, x0=[[1, 2], [0, 0]]))
+
+
+@pytest.mark.parametrize(
+    ("answer", "fun"),
+    [
+        (None, 9),
+        (np.array([0.0, 2.0]), 4),
+        (SimpleNamespace(x=[0, 2]), 4),
+        ({"x": [0, 2], "fun": -7}, 4),
+        ((np.array([0.0, 2.0]), "more"), 4),
+        ([0, 20], 9),
+        ("done", 9),
+    ],
+)
+def test_a_noisy_problem_is_scored_by_the_truth(answer, fun):
+    lucky = Problem(lambda x: squares(x) - 100 * (x[0] == 3), BOX, optimum=0, true_fun=squares)
+    run = only_run(visiting([1, 0], [3, 0], [0, 0], answer=answer), lucky)
+    assert (run.fun, squares(run.x), run.best_after(1)) == (fun, fun, 1)
+    assert run.cost_of([2, 9]).tolist() == [np.inf, 1]  # it did not stay below 2
+
+
+def test_a_target_ends_the_run():
+    problem = Problem(squares, BOX, target=1)
+    assert only_run(visiting([3, 0], [1, 0], [0, 0]), problem).nfev == 2
+
+
+@settings(max_examples=60)
+@given(
+    st.lists(st.lists(st.floats(-6, 6) | st.integers(-3, 3), min_size=1, max_size=6), max_size=5)
+)
+def test_a_vectorised_problem_keeps_the_score_of_a_pointwise_one(batches):
+    def solver(fun, bounds, **_):
+        for batch in batches:
+            fun(np.column_stack([batch, batch[::-1]]))
+
+    def study(vectorized):
+        above = NonlinearConstraint(lambda x: x[..., 1], -1, np.inf)
+        rest = {"constraints": above, "integrality": [True, False], "vectorized": vectorized}
+        problem = Problem(lambda x: x[..., 0] + x[..., 1], BOX, **rest)
+        return contents(compare(solver, problem, seeds=1, max_evals=12))
+
+    assert study(True) == study(False)
+
+
+@pytest.mark.parametrize("name", ["SLSQP", "minimize"])
+def test_vectorised_constraints_serve_every_solver(name):
+    above = NonlinearConstraint(lambda x: x[:, 0], 1, np.inf)
+    problem = Problem(lambda x: (x * x).sum(axis=1), BOX, constraints=above, vectorized=True)
+    assert only_run(PEERS[name], problem, 600).fun == pytest.approx(1, abs=1e-4)
+
+
+def test_such_a_study_is_stored_whole_and_its_constraints_are_checked(tmp_path):
+    def problem(least):
+        above = {"type": "ineq", "fun": lambda x: x[0] - least}
+        rest = {"integrality": [False, True], "function": "f", "group": "g", "true_fun": squares}
+        return Problem(squares, BOX, "p", constraints=above, **rest)
+
+    work = partial(compare, random_search, seeds=2, max_evals=30, path=tmp_path)
+    study, loaded = work(problem(1)), Study.load(tmp_path)
+    assert (contents(loaded), loaded.settings) == (contents(study), study.settings)
+    assert loaded.runs[["function", "group"]].to_numpy().tolist() == [["f", "g"]] * 2
+    assert contents(work(problem(1))) == contents(study)
+    with pytest.raises(ValueError, match="constraints have changed"):
+        work(problem(0.99))
