@@ -18,7 +18,7 @@ import numpy as np
 import psutil
 import pytest
 from distributed import Client, LocalCluster
-from essaim.pool import Pool
+from essaim.pool import Pool, expected_size
 from scipy.optimize import LinearConstraint
 from solve.support import (
     BATCHED,
@@ -355,3 +355,25 @@ def test_a_silent_dask_worker_neither_holds_up_the_result_nor_loses_it(client):
         assert essaim.pso(sphere, BOX, workers=client, callback=lose_a_node, seed=1).nit == 1
     finally:
         os.kill(victim, signal.SIGCONT)
+
+
+@pytest.mark.parametrize(
+    ("start", "by_address", "size"),
+    [
+        (lambda cluster: cluster.scale(5), False, 10),
+        (lambda cluster: threading.Timer(0.2, cluster.scale, [3]).start(), True, 6),
+        (lambda cluster: cluster.adapt(maximum=1, interval="50ms"), False, 2),
+    ],
+    ids=["planned", "late", "adaptive"],
+)
+def test_a_cluster_that_is_still_starting_is_waited_for(start, by_address, size):
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 50}
+    with (
+        LocalCluster(
+            n_workers=0, threads_per_worker=2, processes=False, protocol="tcp", **options
+        ) as cluster,
+        Client(cluster.scheduler_address if by_address else cluster) as client,
+    ):
+        assert expected_size(client, 0) > 1
+        start(cluster)
+        assert expected_size(client) == size

@@ -6,6 +6,7 @@ only items and results travel.
 
 from __future__ import annotations
 
+import math
 import reprlib
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -35,7 +36,15 @@ _WAKE_SECONDS = 0.1
 # After an exception, how long tasks in progress get to finish. Those of several points are shorter.
 _GRACE_SECONDS = 0.2
 
-__all__ = ["Arrival", "Pool", "Unfinished", "Workers", "is_lone_death", "worker_count"]
+__all__ = [
+    "Arrival",
+    "Pool",
+    "Unfinished",
+    "Workers",
+    "expected_size",
+    "is_lone_death",
+    "worker_count",
+]
 
 
 @dataclass(frozen=True)
@@ -65,6 +74,16 @@ def worker_count(workers: object) -> int | None:
         "workers must be a count, a concurrent.futures.Executor or a Dask Client, "
         f"not {reprlib.repr(workers)}"
     )
+
+
+def expected_size(workers: Workers, seconds: float = math.inf) -> int:
+    """How many tasks will run at once. It waits up to `seconds` for a cluster that is starting."""
+    if _is_client(workers):
+        from essaim.pool.cluster import expected_threads
+
+        return expected_threads(workers, seconds)
+    # No executor has a public count, and the standard ones and loky's all keep it here.
+    return worker_count(workers) or getattr(workers, "_max_workers", None) or _cores()
 
 
 def _cores() -> int:
@@ -108,7 +127,7 @@ class Pool(Generic[Key, Item, Value]):
 
             return enter(lend_cluster(workers, self._parcel))
         executor = workers if count is None else enter(ThreadPoolExecutor(count))
-        size = getattr(executor, "_max_workers", None) or _cores()
+        size = expected_size(executor)
         return executor, lambda: size
 
     def _is_busy(self) -> bool:

@@ -8,7 +8,7 @@ import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor
 from contextlib import contextmanager, suppress
-from time import monotonic
+from time import monotonic, sleep
 from typing import Any
 
 from distributed import WorkerPlugin, get_worker
@@ -20,6 +20,11 @@ from essaim.pool.shipping import unpack
 _RECOUNT_SECONDS = 2.0
 # How long the end of a run waits for workers that are dead, or that hold the GIL, to drop the task.
 _TIDYING_SECONDS = 1.0
+_POLL_SECONDS = 0.1
+# A cluster that does not say how large it will be has started once nobody has joined for so long.
+_SETTLING_SECONDS = 2.0
+# One that grows on demand starts with one thread, and only a queue of tasks makes it grow.
+_THREADS_ON_DEMAND = 8
 _opening = threading.Lock()
 
 
@@ -38,6 +43,33 @@ def _fetch(name: str) -> Task:
             plugin.task, plugin.sealed = unpack(plugin.sealed), b""
     task: Task = plugin.task
     return task
+
+
+def expected_threads(client: Any, seconds: float) -> int:
+    """How many threads the cluster will have, waiting up to `seconds` if it is still starting."""
+    deadline = monotonic() + seconds
+    threads = client.nthreads()
+    is_on_demand = not threads and not _planned_workers(client)
+    if not threads:
+        demand = client.submit(int, pure=False)
+        while not (threads := client.nthreads()) and monotonic() < deadline:
+            sleep(_POLL_SECONDS)
+        demand.cancel()
+    if threads and (planned := _planned_workers(client)):
+        total = sum(threads.values()) * max(planned, len(threads)) // len(threads)
+    else:
+        settled = monotonic() + (_SETTLING_SECONDS if is_on_demand or len(threads) == 1 else 0)
+        while monotonic() < min(settled, deadline):
+            sleep(_POLL_SECONDS)
+            if len(now := client.nthreads()) > len(threads):
+                threads, settled = now, monotonic() + _SETTLING_SECONDS
+        total = sum(threads.values())
+    return _THREADS_ON_DEMAND if total == 0 or (total == 1 and is_on_demand) else int(total)
+
+
+def _planned_workers(client: Any) -> int:
+    """0 for a client that was made from an address."""
+    return len(getattr(client.cluster, "plan", ()))
 
 
 @contextmanager
