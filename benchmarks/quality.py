@@ -8,7 +8,7 @@
 
 A score is the mean share of a suite's targets that a run reaches; where there is one target, it
 is the share of runs solved. Tune with --tuning, and report without: the two share no instance and
-no seed. Runs of the peers are cached in benchmarks/.cache, so a broken run resumes.
+no seed. Runs of the peers are stored in benchmarks/.cache, so a broken run resumes.
 """
 
 import argparse
@@ -24,7 +24,7 @@ from harness import print_table, section_parser
 import numpy as np
 from scipy.stats import rankdata
 from suites import bbob, constrained, edges, fits, ours, rugged
-from suites.cases import Case, cases_of, describe, solvers_of, trace_of
+from suites.cases import Case, cases_of, describe, run_of, solvers_of
 from suites.peers import NOISY_PEERS, PEERS
 from suites.protocols import PROTOCOLS
 from suites.task import BBOB_TARGETS, Floats, Suite, gap_after
@@ -48,9 +48,9 @@ def gaps_of(solver: str, suite: Suite, cases: Sequence[Case], cli: argparse.Name
     """For each case, the gap at the end and after the suite's early budget."""
     gaps = []
     for case in cases:
-        trace = trace_of(solver, case, cli)
+        run = run_of(solver, case, cli)
         budgets = case.budget, suite.early * case.task.dim
-        gaps.append([gap_after(case.task, trace, budget) for budget in budgets])
+        gaps.append([gap_after(case.task, run, budget) for budget in budgets])
     return np.array(gaps)
 
 

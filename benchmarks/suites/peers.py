@@ -1,57 +1,82 @@
-"""Other libraries' solvers, each restarted until its referee ends the run, and a cache of runs.
+"""Other libraries' solvers, each restarted until the study ends the run.
 
 Peers are helped as a careful user would help them: they see a large number in place of NaN,
 integers are rounded for them, and those that depend on scale work in the unit cube.
 """
 
-import contextlib
-import hashlib
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import cache, lru_cache, partial
-from importlib.metadata import version
-from pathlib import Path
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import optimize
 
-from suites.task import Floats, Referee, RunOver, Task, Trace, box, stream
+from suites.task import Floats, box, in_rounds
 
-CACHE = Path(__file__).parents[1] / ".cache"
 PENALTY = 1e100
 
 
 class Attempt:
-    """The task as a peer sees it: real variables, finite values."""
+    """A study's problem as a peer sees it: real variables, finite values, rows `[f, c...]`."""
 
-    def __init__(self, referee: Referee, seed: int) -> None:
-        self.referee, self.task = referee, referee.task
+    def __init__(
+        self,
+        fun: Callable[[Floats], Any],
+        bounds: Floats,
+        goal: float,
+        workers: int,
+        *,
+        max_evals: int,
+        seed: int,
+        constraints: Sequence[optimize.NonlinearConstraint] = (),
+        integrality: NDArray[np.bool_] | None = None,
+    ) -> None:
+        self._fun, self._integers = fun, integrality
+        self._constraint = constraints[0].fun if constraints else None
+        self.constrained = bool(constraints)
+        self.equalities = sum(int((stated.lb == stated.ub).sum()) for stated in constraints)
+        self.goal, self.workers, self.left, self.dim = goal, workers, max_evals, len(bounds)
+        self.ending: BaseException | None = None
         self.rng = np.random.default_rng(seed)
-        self.bounds = self.task.bounds.copy()
-        if self.task.integers is not None:
-            self.bounds[self.task.integers] += [-0.499, 0.499]
+        self.bounds = bounds
+        if integrality is not None:
+            self.bounds[integrality] += [-0.499, 0.499]
         self.low, self.high = self.bounds.T.copy()
         self.width = self.high - self.low
-
-    @property
-    def left(self) -> int:
-        return self.referee.budget - self.referee.nfev
 
     def seed(self) -> int:
         return int(self.rng.integers(2**31))
 
     def _rounded(self, points: Floats) -> Floats:
-        integers = self.task.integers
+        integers = self._integers
         return points if integers is None else np.where(integers, points.round(), points)
 
     def batch(self, points: Floats) -> Floats:
-        return np.fmin(self.referee(self._rounded(points)), PENALTY)
+        points = self._rounded(points)
+        self.left -= len(points) + -len(points) % self.workers
+        rows = in_rounds(self._fun, self.workers, points)
+        if self._constraint is not None:
+            rows = np.column_stack([rows, self._constraint(points)])
+        return np.fmin(rows, PENALTY)
 
     def point(self, x: Floats) -> float:
-        value = self.referee(self._rounded(x)[None]).item()
+        if self.workers > 1:
+            return self.batch(x[None]).item()
+        self.left -= 1
+        value = self._fun(self._rounded(x))
         return value if value < PENALTY else PENALTY
+
+    def deferring(self, evaluate: Callable[[Any], Any], points: Any, otherwise: Any) -> Any:
+        """For a library that would swallow the exception that ends a run: keep it for later."""
+        if self.ending is None:
+            try:
+                return evaluate(points)
+            except BaseException as ending:
+                self.ending = ending
+        return otherwise
 
     def from_cube(self, u: Floats) -> Floats:
         return np.minimum(self.low + self.width * u, self.high)
@@ -60,7 +85,7 @@ class Attempt:
 def _ipop_cma(attempt: Attempt, **settings: Any) -> None:
     from modcma import c_maes
 
-    d = attempt.task.dim
+    d = attempt.dim
     c_maes.utils.set_seed(attempt.seed())
     c_maes.fmin(
         lambda u: attempt.point(attempt.from_cube(u)),
@@ -77,13 +102,13 @@ def _dual_annealing(attempt: Attempt) -> None:
 
 
 def _differential_evolution(attempt: Attempt) -> None:
-    if not attempt.task.constrained:
+    if not attempt.constrained:
         optimize.differential_evolution(attempt.point, attempt.bounds, rng=attempt.rng)
         return
     row = _once_per_point(lambda x: attempt.batch(x[None])[0])
-    split = 1 + attempt.task.equalities
+    split = 1 + attempt.equalities
     constraints = [optimize.NonlinearConstraint(lambda x: row(x)[split:], -np.inf, 0)]
-    if attempt.task.equalities:
+    if attempt.equalities:
         constraints.append(optimize.NonlinearConstraint(lambda x: row(x)[1:split], -1e-4, 1e-4))
     optimize.differential_evolution(
         lambda x: row(x)[0],
@@ -99,11 +124,10 @@ def _biteopt(attempt: Attempt) -> None:
     from fcmaes import bitecpp
 
     bitecpp.minimize(
-        # fcmaes would swallow `RunOver`.
-        lambda x: PENALTY if attempt.referee.over else attempt.point(x),
+        lambda x: attempt.deferring(attempt.point, x, PENALTY),
         optimize.Bounds(attempt.low, attempt.high),
         max_evaluations=attempt.left,
-        stop_fitness=attempt.referee.goal,
+        stop_fitness=attempt.goal,
         rg=attempt.rng,
     )
 
@@ -112,15 +136,14 @@ def _minion(attempt: Attempt, algorithm: str) -> None:
     import minionpy
 
     def fun(points: list[list[float]]) -> list[float]:
-        if attempt.referee.over:  # minionpy would turn `RunOver` into a RuntimeError
-            return [PENALTY] * len(points)
-        return attempt.batch(np.array(points)).tolist()
+        failed = np.full(len(points), PENALTY)
+        return attempt.deferring(attempt.batch, np.array(points), failed).tolist()
 
     getattr(minionpy, algorithm)(
         fun,
         [tuple(pair) for pair in attempt.bounds.tolist()],
         maxevals=attempt.left,
-        callback=lambda _: attempt.referee.over,
+        callback=lambda _: attempt.ending is not None,
         seed=attempt.seed(),
     ).optimize()
 
@@ -135,7 +158,7 @@ def _bee_colony(attempt: Attempt, sources: int, limit_per_variable: int) -> None
         def get_bounds(self) -> tuple[Floats, Floats]:
             return attempt.low, attempt.high
 
-    limit = limit_per_variable * attempt.task.dim
+    limit = limit_per_variable * attempt.dim
     colony = pygmo.bee_colony(attempt.left, limit, attempt.seed())
     pygmo.algorithm(colony).evolve(pygmo.population(Problem(), sources, seed=attempt.seed()))
 
@@ -148,7 +171,7 @@ def _once_per_point(fun: Callable[[Floats], Floats]) -> Callable[[Floats], Float
 
 def _slsqp(attempt: Attempt, **options: Any) -> None:
     """From a random point, on forward differences shared by the objective and the constraints."""
-    if not attempt.task.constrained:
+    if not attempt.constrained:
         start = attempt.rng.uniform(attempt.low, attempt.high)
         optimize.minimize(
             attempt.point, start, method="SLSQP", bounds=attempt.bounds, options=options
@@ -165,7 +188,7 @@ def _slsqp(attempt: Attempt, **options: Any) -> None:
     def constraint(kind: str, rows: slice) -> dict[str, Any]:
         return {"type": kind, "fun": lambda x: -row(x)[rows], "jac": lambda x: -jacobian(x)[rows]}
 
-    split = 1 + attempt.task.equalities
+    split = 1 + attempt.equalities
     optimize.minimize(
         lambda x: row(x)[0],
         attempt.rng.uniform(attempt.low, attempt.high),
@@ -180,9 +203,9 @@ def _slsqp(attempt: Attempt, **options: Any) -> None:
 def _cobyqa(attempt: Attempt, **options: Any) -> None:
     optimize.minimize(
         lambda u: attempt.point(attempt.from_cube(u)),
-        attempt.rng.uniform(0.1, 0.9, attempt.task.dim),
+        attempt.rng.uniform(0.1, 0.9, attempt.dim),
         method="COBYQA",
-        bounds=box(0, 1, attempt.task.dim),
+        bounds=box(0, 1, attempt.dim),
         options={"maxfev": attempt.left + 1, **options},
     )
 
@@ -197,9 +220,9 @@ def _pycma(attempt: Attempt) -> None:
     """On several workers, with a population of one point for each."""
     import cma
 
-    start, sigma, options = _pycma_start(attempt.rng, attempt.task.dim)
-    if attempt.referee.width > 1:
-        options["popsize"] = attempt.referee.width
+    start, sigma, options = _pycma_start(attempt.rng, attempt.dim)
+    if attempt.workers > 1:
+        options["popsize"] = attempt.workers
     strategy = cma.CMAEvolutionStrategy(start, sigma, options)
     while not strategy.stop():
         points = strategy.ask()
@@ -209,7 +232,7 @@ def _pycma(attempt: Attempt) -> None:
 def _lq_cma(attempt: Attempt) -> None:
     import cma
 
-    start = _pycma_start(attempt.rng, attempt.task.dim)
+    start = _pycma_start(attempt.rng, attempt.dim)
     cma.fmin_lq_surr2(lambda u: attempt.point(attempt.from_cube(u)), *start)
 
 
@@ -251,8 +274,6 @@ NOISY_PEERS = {
 }
 """Each returns the centre of its distribution, where the others are scored on their best draw."""
 
-_version = cache(version)
-
 
 @dataclass(frozen=True)
 class Peer:
@@ -260,34 +281,19 @@ class Peer:
     start: Callable[..., None]
     settings: dict[str, Any] = field(default_factory=dict)
 
-    def run(self, task: Task, budget: int, goal: float, seed: int, width: int = 1) -> Trace:
-        """The trace of one run, from the cache if it is there."""
-        path = self.cache_path(task, budget, goal, seed, width)
-        if not path.exists():
-            trace = self._restart_until_over(Referee(task, budget, goal, seed, width), seed)
-            CACHE.mkdir(exist_ok=True)
-            unfinished = path.with_suffix(".part.npy")
-            np.save(unfinished, trace)
-            unfinished.replace(path)
-        return np.load(path)
-
-    def cache_path(self, task: Task, budget: int, goal: float, seed: int, width: int = 1) -> Path:
-        # A task is known by its values at a few points, so editing it makes its peers run again.
-        probes = stream("probes").uniform(*task.bounds.T, (8, task.dim))
-        numbers = [goal, task.noise, *task.bounds.flat, *task.fun(probes).flat]
-        solver = (self.package, _version(self.package), self.start.__name__, self.settings)
-        key = (solver, task.name, budget, seed, width, [f"{number:.6e}" for number in numbers])
-        return CACHE / f"{hashlib.sha256(repr(key).encode()).hexdigest()[:24]}.npy"
-
-    def _restart_until_over(self, referee: Referee, seed: int) -> Trace:
-        attempt = Attempt(referee, seed)
-        with contextlib.suppress(RunOver), warnings.catch_warnings(action="ignore"):
-            while not referee.over:
-                before = referee.nfev
+    def __call__(
+        self, goal: float, workers: int, fun: Callable, bounds: Floats, *, x0: Floats, **given: Any
+    ) -> None:
+        """A solver for a study, once `goal` and `workers` are bound. It picks its own starts."""
+        attempt = Attempt(fun, bounds, goal, workers, **given)
+        with warnings.catch_warnings(action="ignore"):
+            while attempt.left > 0:
+                before = attempt.left
                 self.start(attempt, **self.settings)
-                if referee.nfev == before:
-                    raise RuntimeError(f"{self.package} evaluated nothing on {referee.task.name}")
-        return referee.trace
+                if attempt.ending is not None:
+                    raise attempt.ending
+                if attempt.left == before:
+                    raise RuntimeError(f"{self.package} evaluated nothing")
 
 
 PEERS = {

@@ -3,15 +3,16 @@
 from argparse import Namespace
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from harness import print_table
 
 from suites import bbob, ours, real, statements
-from suites.cases import Case, cases_of, check_clock, describe, solvers_of, trace_of
+from suites.cases import Case, cases_of, check_clock, describe, run_of, run_with, solvers_of
 from suites.peers import NOISY_PEERS
 from suites.statements import NOISY_TARGETS, Objective, Statement
-from suites.task import BBOB_TARGETS, Floats, Referee, Suite, gap_after, stream
+from suites.task import BBOB_TARGETS, Floats, Suite, gap_after, stream
 
 DEFAULT_BUDGET = 5000
 BBOB = Suite(bbob.plain, BBOB_TARGETS, 2000, 200, [], instances=3)
@@ -41,7 +42,7 @@ def _print(title: str, scores: Scores, cases: Sequence[Case], cli: Namespace) ->
 
 
 def _final_scores(solver: str, cases: Sequence[Case], cli: Namespace) -> Floats:
-    return _scores([gap_after(c.task, trace_of(solver, c, cli), c.budget) for c in cases])
+    return _scores([gap_after(c.task, run_of(solver, c, cli), c.budget) for c in cases])
 
 
 def _gap_of(case: Case) -> Objective:
@@ -153,11 +154,9 @@ def few(cli: Namespace) -> None:
                 cases = cases_of(BBOB, cli, dim, budget)
                 scores[solver, f"{budget} d"] = _final_scores(solver, cases, cli)
             if solver in ours.METHODS and not cli.budget:
-                gaps = []
-                for task, budget, goal, seed, _ in cases_of(BBOB, cli, dim, 25):
-                    referee = Referee(task, budget, goal, seed)
-                    trace = ours.ask_and_tell(solver, referee, seed, **dict(cli.options))
-                    gaps.append(gap_after(task, trace, budget))
+                unaware = partial(ours.ask_and_tell, solver, dict(cli.options), 1)
+                cases = cases_of(BBOB, cli, dim, 25)
+                gaps = [gap_after(c.task, run_with(unaware, c), c.budget) for c in cases]
                 scores[solver, "default, after 25 d"] = _scores(gaps)
         _print("few", scores, cases, cli)
 
@@ -180,7 +179,7 @@ def real_problems(cli: Namespace) -> None:
     budget = (cli.budget or [2000])[0]
     cases = cases_of(suite, cli, 0, budget)
     solvers = dict.fromkeys([*solvers_of(["biteopt", "ipop-cma"], cli), "arrde"])
-    ends = {s: np.array([trace_of(s, case, cli)[1, -1] for case in cases]) for s in solvers}
+    ends = {s: np.array([run_of(s, case, cli).fun for case in cases]) for s in solvers}
     names = np.array([case.task.name for case in cases])
 
     def chances(mine: Floats, theirs: Floats) -> Floats:

@@ -1,16 +1,17 @@
-"""A problem as the quality benchmark sees it, and the referee that counts and scores its runs."""
+"""A problem as the quality benchmark states it, and as `essaim.compare` takes it."""
 
-import math
 import zlib
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
+from essaim import Problem
+from essaim.study import Run
 from numpy.typing import NDArray
+from scipy.optimize import NonlinearConstraint
 
 Floats = NDArray[np.float64]
-Trace = Floats
-"""Two rows: the evaluation at which each new feasible best was found, and its value."""
 
 INEQUALITY_TOL = 1e-8
 EQUALITY_TOL = 1e-4
@@ -42,6 +43,45 @@ class Task:
     def dim(self) -> int:
         return len(self.bounds)
 
+    def problem(self, goal: float | None, seed: int) -> Problem:
+        """For one run, which ends at `goal`, and whose noise depends on `seed`."""
+        fun, more = self.fun, {}
+        if self.noise:
+            fun, more = partial(_noisy, self, stream("noise", seed)), {"true_fun": self.fun}
+        if self.constrained:
+            rows = _LastRows(self.fun)
+            is_equality = np.arange(self.fun(self.bounds.T.copy()).shape[1] - 1) < self.equalities
+            lower, upper = np.where(is_equality, [[0], [0]], [[-np.inf], [INEQUALITY_TOL]])
+            constraints = NonlinearConstraint(rows.constraints, lower, upper)
+            fun, more = rows.objective, {"constraints": constraints, "equality_tol": EQUALITY_TOL}
+        return Problem(
+            fun,
+            self.bounds,
+            self.name,
+            integrality=self.integers,
+            vectorized=True,
+            target=goal,
+            **more,
+        )
+
+
+def _noisy(task: Task, noise: np.random.Generator, points: Floats) -> Floats:
+    return task.fun(points) * (1 + task.noise * noise.standard_normal(len(points)))
+
+
+class _LastRows:
+    """One call gives the objective and the constraints, which are asked for one after the other."""
+
+    def __init__(self, fun: Callable[[Floats], Floats]) -> None:
+        self._fun, self._points, self._rows = fun, b"", np.empty((0, 0))
+
+    def objective(self, points: Floats) -> Floats:
+        self._points, self._rows = points.tobytes(), self._fun(points)
+        return self._rows[:, 0]
+
+    def constraints(self, points: Floats) -> Floats:
+        return (self._rows if points.tobytes() == self._points else self._fun(points))[:, 1:]
+
 
 @dataclass(frozen=True)
 class Suite:
@@ -67,52 +107,13 @@ def box(low: float, high: float, dim: int) -> Floats:
     return np.tile([float(low), float(high)], (dim, 1))
 
 
-def gap_after(task: Task, trace: Trace, evaluations: int) -> float:
-    found = np.searchsorted(trace[0], evaluations, side="right")
-    return (trace[1, found - 1] - task.optimum) / task.scale if found else np.inf
+def gap_after(task: Task, run: Run, evaluations: int) -> float:
+    return (float(run.best_after(evaluations)) - task.optimum) / task.scale
 
 
-class RunOver(Exception):
-    """The budget is spent, or the last target reached."""
-
-
-class Referee:
-    """Evaluates for one run, keeps its trace, and ends it by raising `RunOver`.
-
-    On `width` workers a batch is charged for whole rounds, idle workers included.
-    """
-
-    def __init__(self, task: Task, budget: int, goal: float, seed: int, width: int = 1) -> None:
-        self.task, self.budget, self.goal, self.width = task, budget, goal, width
-        self.nfev = 0
-        self._best = np.inf
-        self._reached = False
-        self._records: list[tuple[int, float]] = []
-        self._noise = stream("noise", seed)
-
-    @property
-    def over(self) -> bool:
-        return self._reached or self.nfev >= self.budget
-
-    @property
-    def trace(self) -> Trace:
-        return np.array(self._records, dtype=float).reshape(-1, 2).T
-
-    def __call__(self, points: Floats) -> Floats:
-        if self.over:
-            raise RunOver
-        task = self.task
-        output = true = ranked = task.fun(points)
-        if task.noise:
-            output = ranked = true * (1 + task.noise * self._noise.standard_normal(len(true)))
-        if task.constrained:
-            true, split = output[:, 0], 1 + task.equalities
-            feasible = (abs(output[:, 1:split]) <= EQUALITY_TOL).all(axis=1)
-            feasible &= (output[:, split:] <= INEQUALITY_TOL).all(axis=1)
-            ranked = np.where(feasible, true, np.inf)
-        for i, value in enumerate(ranked.tolist()[: self.budget - self.nfev]):
-            if value < self._best:
-                self._best, self._reached = value, true[i] <= self.goal
-                self._records.append((self.nfev + i + 1, true[i]))
-        self.nfev += math.ceil(len(points) / self.width) * self.width
-        return output
+def in_rounds(fun: Callable[[Floats], Floats], width: int, points: Floats) -> Floats:
+    """On `width` workers a batch is charged for whole rounds: an idle one wastes an evaluation."""
+    idle = -len(points) % width
+    if not idle:
+        return fun(points)
+    return fun(np.vstack([points, np.full((idle, points.shape[1]), np.nan)]))[: len(points)]

@@ -79,6 +79,12 @@ class Case:
             admitted[admitted] = [self.passes_guards(point) for point in points[admitted]]
         return admitted
 
+    def admits_all(self, points: Floats) -> bool:
+        if self.integers is not None or self.is_guarded:
+            return bool(self.admits(points).all())
+        # On a small batch, a search of the bytes is quicker than `all()`.
+        return 0 not in (self.lower <= points).tobytes() + (points <= self.upper).tobytes()
+
     def true_value(self, point: Floats) -> float:
         """An evaluation that belongs to no run, and without noise if that can be had."""
         fun = self.true_fun or self.fun

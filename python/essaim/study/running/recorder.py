@@ -8,7 +8,7 @@ import math
 import sys
 import threading
 from collections import deque
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NoReturn, Self
 
 import numpy as np
@@ -163,32 +163,35 @@ class Recorder:
         if len(points) == 1 or not self._case.vectorized:
             return np.array([self.evaluate(point) for point in points], np.float64)
         room = max(self._max_evals - self.nfev, 0)
-        values = np.full(len(points), np.inf)
-        self._at_once(points[:room], values[:room])
+        if room >= len(points) and self._case.admits_all(points):
+            self.nfev += len(points)
+            return self._at_once(points, range(self.nfev - len(points) + 1, self.nfev + 1))
+        values, paid = np.full(len(points), np.inf), points[:room]
+        inside = np.flatnonzero(self._case.admits(paid))
+        counts = (self.nfev + 1 + inside).tolist()
+        self.nfev += len(paid)
+        self.outside += len(paid) - len(inside)
+        values[inside] = self._at_once(paid[inside], counts)
         if room < len(points):
             self._refuse()
         return values
 
-    def _at_once(self, points: Floats, values: Floats) -> None:
-        """Fill in `values` by one call of a vectorised objective."""
-        case, before = self._case, self.nfev
-        inside = case.admits(points).nonzero()[0]
-        self.nfev += len(points)
-        self.outside += len(points) - len(inside)
-        if not len(inside):
-            return
-        found = to_batch(self._fun(points[inside]), len(inside), case.dim)
-        values[inside] = found
-        gains = found < self._best
-        if not gains[-1] and self.nfev >= self._next_sample:
-            self._sample(points[inside[-1]].tobytes(), float(found[-1]))
-        if not gains.any():
-            return
-        if case.feasibility is not None:
-            gains &= case.feasibility.holds(points[inside])
-        for place, value in zip(inside[gains].tolist(), found[gains].tolist(), strict=True):
-            if value < self._best and before + place < self._max_evals:
-                self._credit(before + place + 1, points[place].tobytes(), value)
+    def _at_once(self, points: Floats, counts: Sequence[int]) -> Floats:
+        """One call of a vectorised objective. `counts` numbers each point's evaluation."""
+        if not counts:
+            return np.empty(0)
+        values = to_batch(self._fun(points.copy()), len(points), self._case.dim)
+        gains = (values < self._best).nonzero()[0]
+        if not len(gains):
+            if self.nfev >= self._next_sample:
+                self._sample(points[-1].tobytes(), float(values[-1]))
+            return values
+        if self._case.feasibility is not None:
+            gains = gains[self._case.feasibility.holds(points)[gains]]
+        for place, value in zip(gains.tolist(), values[gains].tolist(), strict=True):
+            if value < self._best and counts[place] <= self._max_evals:
+                self._credit(counts[place], points[place].tobytes(), value)
+        return values
 
     def _refuse(self) -> float:
         """Raise `RunOver`. If that keeps being caught, let the solver run out its own count."""
