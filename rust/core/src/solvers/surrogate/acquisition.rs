@@ -11,8 +11,6 @@ use crate::numeric::matrix::{add_multiple, dot, norm, scale, zero_row};
 use crate::numeric::random::Random;
 use crate::numeric::simd::Lanes;
 
-/// Standard deviations in the bound. Anything from 2 to 5 does alike on BBOB.
-const CONFIDENCE: f64 = 2.0;
 /// Standard deviations by which a point should be inside an inequality.
 const CAUTION: f64 = 0.1;
 /// Below this the variance is rounding error.
@@ -45,8 +43,13 @@ pub struct Acquisition<'a> {
 }
 
 impl<'a> Acquisition<'a> {
-    pub fn new(model: &'a Model, equalities: &'a [bool], multipliers: Vec<f64>) -> Self {
-        let optimism = CONFIDENCE * model.amplitude(&multipliers);
+    pub fn new(
+        model: &'a Model,
+        equalities: &'a [bool],
+        multipliers: Vec<f64>,
+        confidence: f64,
+    ) -> Self {
+        let optimism = confidence * model.amplitude(&multipliers);
         let penalties = multipliers.iter().map(|multiplier| 1.0 + 2.0 * multiplier.abs()).collect();
         Self { model, equalities, optimism, multipliers, penalties }
     }

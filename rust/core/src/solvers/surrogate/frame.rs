@@ -1,6 +1,6 @@
 //! The way between points of the domain and the places z of the model.
 
-use super::learning::Metric;
+use super::metric::Metric;
 use super::powers::Powers;
 use super::trust_region::Plane;
 use crate::numeric::matrix::scale;

@@ -1,16 +1,14 @@
-//! One step up the log likelihood for the kernel's weights, its length and the metric.
+//! The slopes of the log likelihood, and one step up them for the kernel's weights and length.
 //!
 //! With a = K^-1 y, the slope by anything is tr(W dK) / 2, where W = a a' - K^-1 (Rasmussen and
 //! Williams 2006, equation 5.9). The rates were tuned on BBOB with 5 and 10 variables.
 
 use fearless_simd::SimdBase;
-use nalgebra::DMatrix;
-use serde::{Deserialize, Serialize};
 
 use super::factor::{TILE, TILE_ROWS, first_column, tile};
 use super::process::{Kernel, Process};
 use crate::numeric::math::exp;
-use crate::numeric::matrix::{Matrix, add_multiple, dot, scale, zero_row};
+use crate::numeric::matrix::{Matrix, add_multiple};
 use crate::numeric::simd::{Lanes, Wide, for_lanes, vectorised};
 
 /// Added to what a term is seen and expected to explain, so that an idle term keeps its weight.
@@ -18,12 +16,7 @@ const PRIOR_SHARE: f64 = 0.3;
 const MOST_GROWTH: f64 = 10.0;
 const LENGTH_RATE: f64 = 0.05;
 const MOST_LENGTH_STEP: f64 = 0.1;
-const LENGTHS: (f64, f64) = (0.1, 5.0);
-/// For one new point in one variable.
-const METRIC_RATE: f64 = 0.224;
-const MOST_METRIC_STEP: f64 = 0.3;
-/// The most for the product of the Frobenius norms of A and its inverse.
-const MOST_CONDITION: f64 = 1e7;
+const MOST_LENGTH: f64 = 5.0;
 
 /// What the values say about the kernel.
 pub struct Evidence {
@@ -32,9 +25,9 @@ pub struct Evidence {
     expected: [f64; 4],
     /// The slopes by the logarithms of the length and of the metric A'A.
     by_length: f64,
-    by_metric: Matrix,
+    pub by_metric: Matrix,
     /// Half the slope by each place z, if that was asked for.
-    by_place: Matrix,
+    pub by_place: Matrix,
 }
 
 impl Evidence {
@@ -44,7 +37,8 @@ impl Evidence {
         let (dim, end) = (points.dim(), len.next_multiple_of(TILE));
         let (mut seen, mut expected, mut by_length) = ([0.0; 4], [0.0; 4], 0.0);
         // A symmetric X is held as H, with X = H + H': its tiles on the diagonal are halved.
-        // With P = w3 W m', the slope by the metric is Z' [w1 W / 2 - P + diag(w2 W v + P 1)] Z.
+        // With P = w3 W m', the slope by the metric is Z' [diag(w2 W v + P 1) - P] Z. The
+        // linear term is left out, since it would shrink the steps along a steady slope to nothing.
         let (mut inverses, mut halves) =
             (Matrix::zeros(TILE_ROWS, end), Matrix::zeros(1, process.room()));
         let (mut diagonal, mut pulled) = (vec![0.0; end], Matrix::zeros(len, dim));
@@ -77,7 +71,7 @@ impl Evidence {
                     sums[7] += w * others * kernel.bowl + p;
                     let sum = at.load(&diagonal) + w * (norms[i] * kernel.bowl) + p;
                     at.store(&mut diagonal, sum);
-                    at.store(&mut halves[0], w * (kernel.linear / 2.0) - p);
+                    at.store(&mut halves[0], -p);
                 }
                 let totals = sums.map(|sum| sum.to_array().iter().sum::<f64>());
                 for j in 0..3 {
@@ -112,19 +106,8 @@ impl Evidence {
         Self { seen, expected, by_length, by_metric, by_place }
     }
 
-    /// The slope by each point's offset u, where z = A u / `scale`.
-    pub fn by_offset(&self, metric: &Metric, scale: f64) -> Matrix {
-        let mut slopes = self.by_place.clone();
-        for i in 0..slopes.len() {
-            for axis in 0..slopes.dim() {
-                slopes[i][axis] = 2.0 / scale * dot(&self.by_place[i], &metric.forward[axis]);
-            }
-        }
-        slopes
-    }
-
     /// Multiplies each weight by the root of what its term explains over what it should.
-    pub fn adapt_kernel(&self, kernel: &mut Kernel) {
+    pub fn adapt_kernel(&self, kernel: &mut Kernel, least_length: f64) {
         let old = [kernel.linear, kernel.bowl, kernel.matern, kernel.noise];
         let mut new: [f64; 4] = std::array::from_fn(|j| {
             let share = |sums: [f64; 4]| (old[j] * sums[j]).abs() + PRIOR_SHARE;
@@ -133,65 +116,10 @@ impl Evidence {
         let largest = new.into_iter().fold(0.0, f64::max);
         new.iter_mut().for_each(|weight| *weight /= largest);
         let step = (LENGTH_RATE * self.by_length).clipped(-MOST_LENGTH_STEP, MOST_LENGTH_STEP);
-        let length = (kernel.length * exp(step)).clipped(LENGTHS.0, LENGTHS.1);
+        let length = (kernel.length * exp(step)).clipped(least_length, MOST_LENGTH);
         if new.iter().all(|weight| weight.is_normal()) {
             let [linear, bowl, matern, noise] = new;
             *kernel = Kernel { linear, bowl, matern, noise, length };
-        }
-    }
-}
-
-/// The map A, of determinant 1, under which the objective looks round.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Metric {
-    /// A', and the transpose of its inverse B: row j of each is the image of axis j.
-    forward: Matrix,
-    backward: Matrix,
-}
-
-impl Metric {
-    pub fn identity(dim: usize) -> Self {
-        Self { forward: Matrix::identity(dim), backward: Matrix::identity(dim) }
-    }
-
-    /// `out` = A `offset`.
-    pub fn apply(&self, offset: &[f64], out: &mut [f64]) {
-        self.forward.combine(offset, out);
-    }
-
-    /// B `z`.
-    pub fn undo(&self, z: &[f64]) -> Vec<f64> {
-        let mut offset = vec![0.0; z.len()];
-        self.backward.combine(z, &mut offset);
-        offset
-    }
-
-    /// The gradient of one coordinate of B z.
-    pub fn coordinate(&self, axis: usize) -> Vec<f64> {
-        let mut row = zero_row(self.backward.dim());
-        (0..self.backward.len()).for_each(|j| row[j] = self.backward[j][axis]);
-        row
-    }
-
-    /// A <- exp(E / 2) A up to a rotation, for a traceless E along the slope, after `count` points.
-    pub fn adapt(&mut self, evidence: &Evidence, count: usize) {
-        let dim = self.forward.dim();
-        let slope = DMatrix::from_fn(dim, dim, |i, j| evidence.by_metric[i][j]);
-        let Some(eigen) = slope.try_symmetric_eigen(1e-8, 100 * dim) else { return };
-        let values = eigen.eigenvalues.add_scalar(-eigen.eigenvalues.mean());
-        let rate = (METRIC_RATE / (dim as f64).sqrt()).min(MOST_METRIC_STEP / values.amax());
-        let rate = rate * (count as f64).sqrt().min(100.0);
-        let (mut stretch, mut new) = (Matrix::zeros(dim, dim), self.clone());
-        for (k, axis) in eigen.eigenvectors.column_iter().enumerate() {
-            let factor = exp(rate * values[k] / 2.0);
-            (0..dim).for_each(|j| stretch[j][k] = factor * axis[j]);
-            self.backward.combine(axis.as_slice(), &mut new.backward[k]);
-            scale(&mut new.backward[k], 1.0 / factor);
-        }
-        (0..dim).for_each(|j| stretch.combine(&self.forward[j], &mut new.forward[j]));
-        let [a, b] = [&new.forward, &new.backward].map(|matrix| dot(matrix.flat(), matrix.flat()));
-        if (a * b).sqrt() < MOST_CONDITION {
-            *self = new;
         }
     }
 }

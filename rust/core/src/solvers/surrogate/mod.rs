@@ -2,21 +2,24 @@
 //! learns. It thinks about each point for long, and so needs few of them.
 //!
 //! A run evaluates a small design, and then steps until it converges. It keeps no trust region:
-//! a step may go half as far as the neighbours lie.
+//! a step may go as far as the neighbours lie.
 
 mod acquisition;
+mod batch;
 mod design;
 mod factor;
 mod failures;
 mod frame;
 mod integers;
 mod learning;
+mod metric;
 mod model;
 mod powers;
 mod process;
 mod progress;
 mod run;
 mod samples;
+mod smoothing;
 mod trust_region;
 
 use serde::{Deserialize, Serialize};
@@ -76,6 +79,12 @@ impl Surrogate {
         }
     }
 
+    /// For an objective that gives unequal values at equal points.
+    #[expect(dead_code, reason = "no policy measures noise yet")]
+    pub fn expect_noise(&mut self) {
+        self.run.smoothing.get_or_insert_default();
+    }
+
     /// Puts these points at the head of the first batch.
     pub fn starting_at(mut self, starts: &Matrix) -> Self {
         let points = (0..starts.len()).rev().map(|k| starts[k].to_vec());
@@ -129,6 +138,9 @@ impl Solver for Surrogate {
         let (Some(step), Some(best)) = (self.run.last_step, &self.best) else {
             return Status::after_iteration(self.designs > MOST_DESIGNS);
         };
+        if self.run.is_averaging() {
+            return Status::Iteration;
+        }
         let (merit, violation) = (self.run.best().1, outputs.score(&best.values).violation);
         // A design after a step means that the neighbours' values are all alike.
         let is_level = !self.designed.is_empty();
@@ -138,7 +150,12 @@ impl Solver for Surrogate {
     }
 
     fn best(&self) -> Option<Candidate> {
-        self.best.clone()
+        let samples = &self.run.samples;
+        let guess = self.run.guess().map(|i| Candidate {
+            point: samples.points[i].to_vec(),
+            values: samples.row(i).to_vec(),
+        });
+        guess.or_else(|| self.best.clone())
     }
 
     fn population(&self) -> Option<Matrix> {

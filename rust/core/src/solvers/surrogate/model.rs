@@ -59,6 +59,8 @@ pub struct Model {
     pub valued: usize,
     /// The median height of the objective over its least value.
     pub spread: f64,
+    /// The objective's values, as they were fitted.
+    warped: Vec<f64>,
 }
 
 impl Model {
@@ -115,6 +117,7 @@ impl Model {
         let (_, log_slope) = warp.apply((height(centre).min(top) / unit).min(MOST_SPREADS));
         let unit = unit / exp(log_slope);
         let objective = Mean::new(&process, whitened, valued, unit);
+        let warped: Vec<f64> = heights[..valued].iter().map(|&y| warp.apply(y).0).collect();
         let at_centre = process.probe(zero_row(dim)).covariances;
         let constraints = columns.into_iter().map(|mut column| {
             column.values.resize(process.room(), 0.0);
@@ -126,7 +129,19 @@ impl Model {
             mean
         });
         let constraints = constraints.collect();
-        Some(Self { process, objective, constraints, cliff, valued, spread })
+        Some(Self { process, objective, constraints, cliff, valued, spread, warped })
+    }
+
+    /// The mean at each point with a value, up to a constant; and the share of noise in the
+    /// variance of the values.
+    pub fn smoothed(&self) -> (Vec<f64>, f64) {
+        let (noise, Mean { weights, unit, amplitude, .. }) =
+            (self.process.kernel.noise, &self.objective);
+        let means = self.warped.iter().zip(weights).map(|(y, a)| unit * (y - noise * a));
+        let count = self.valued as f64;
+        let mean = self.warped.iter().sum::<f64>() / count;
+        let variance = self.warped.iter().map(|y| (y - mean).squared()).sum::<f64>() / count;
+        (means.collect(), noise * amplitude.squared() / variance)
     }
 
     /// For each constraint, the unit of the objective over its own.

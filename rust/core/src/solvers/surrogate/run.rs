@@ -2,17 +2,19 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::acquisition::{Acquisition, penalty};
+use super::acquisition::penalty;
+use super::batch::{MOST_PROPOSED, Proposer};
 use super::frame::Frame;
-use super::integers::Rounding;
-use super::learning::{Evidence, Metric};
+use super::learning::Evidence;
+use super::metric::Metric;
 use super::model::Model;
 use super::powers::Powers;
 use super::process::{Kernel, Process};
 use super::progress::Step;
 use super::samples::{Neighbours, Samples, chosen_rows};
+use super::smoothing::{self, Smoothing};
 use crate::numeric::math::quantile;
-use crate::numeric::matrix::{Matrix, add_multiple, norm, zero_row};
+use crate::numeric::matrix::Matrix;
 use crate::numeric::random::Random;
 use crate::problem::{Domain, Outputs};
 
@@ -23,13 +25,14 @@ const MOST_NEIGHBOURS: usize = 300;
 /// A young run leaves out its farthest samples: it takes so many, and this share of all.
 const FIRST_NEIGHBOURS: f64 = 15.0;
 const NEIGHBOUR_SHARE: f64 = 0.4;
+/// A wide batch would crowd out all earlier ones, unless the neighbours are so many times more.
+const NEIGHBOURS_PER_POINT: usize = 5;
 /// Samples are forgotten once they are this many times the neighbours.
 const REMEMBERED: usize = 4;
-/// The longest step, beside the root mean square distance of the neighbours.
-const REACH: f64 = 0.5;
-/// The rest of a wider batch is scattered round so many points, by this share of the reach.
-const MOST_PROPOSED: usize = 32;
-const SCATTER: f64 = 0.3;
+/// A batch is learnt from in lessons of this many points, but in so many at most.
+const LESSON: usize = 2;
+const MOST_LESSONS: usize = 4;
+const LEAST_LENGTH: f64 = 0.1;
 /// Before any step, a usual violation costs this many usual changes of the objective.
 const FIRST_PENALTY: f64 = 10.0;
 
@@ -45,6 +48,8 @@ pub struct Run {
     /// The Lagrange multipliers, and the weights of the violations in the merit.
     multipliers: Vec<f64>,
     penalties: Vec<f64>,
+    /// Only under noise.
+    pub smoothing: Option<Smoothing>,
     pub last_step: Option<Step>,
     /// Kept only for its memory.
     #[serde(skip)]
@@ -62,6 +67,7 @@ impl Run {
             metric: Metric::identity(domain.dim),
             multipliers: vec![0.0; outputs.senses.len()],
             penalties: Vec::new(),
+            smoothing: None,
             last_step: None,
             process: None,
         }
@@ -95,49 +101,51 @@ impl Run {
         if self.last_step.is_none() {
             self.guess_penalties();
         }
-        let (mut near, proposed) = (self.neighbours(), count.min(MOST_PROPOSED));
-        let old = self.process.take();
-        let Some(mut model) = Model::fit(&self.samples, &mut near, self.kernel, proposed - 1, old)
-        else {
-            return false;
+        let proposed = count.min(MOST_PROPOSED);
+        let lessons = proposed.div_ceil(LESSON).min(MOST_LESSONS);
+        for _ in 1..lessons {
+            let Some((model, near, multipliers)) = self.fit(count) else { return false };
+            self.learn(model, &near, &multipliers, proposed.div_ceil(lessons));
+        }
+        let Some((mut model, near, mut multipliers)) = self.fit(count) else { return false };
+        if let Some(smoothing) = &mut self.smoothing {
+            let (smoothed, noise_share) = model.smoothed();
+            let merits = smoothed.iter().zip(&near.indices).map(|(value, &i)| {
+                (value + penalty(&self.samples.row(i)[1..], &self.equalities, &self.penalties), i)
+            });
+            smoothing.guess = merits.min_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, i)| i);
+            smoothing.adapt(noise_share, count);
+        }
+        let proposer = Proposer {
+            frame: &Frame::new(domain, &self.powers, &self.metric, near.radius),
+            equalities: &self.equalities,
+            samples: &self.samples.points,
+            age: self.count,
+            is_averaging: self.is_averaging(),
         };
-        let frame = Frame::new(domain, &self.powers, &self.metric, near.radius);
-        // In a young run the neighbours fill the box, and half its diagonal is far enough.
-        let radius = REACH.min(0.5 * (domain.dim as f64).sqrt() / near.radius);
-        let walls = frame.walls(0..domain.dim, radius);
-        let mut multipliers: Vec<f64> =
-            self.multipliers.iter().zip(model.ratios()).map(|(m, ratio)| m / ratio).collect();
-        for k in 0..proposed {
-            let mut acquisition = Acquisition::new(&model, &self.equalities, multipliers.clone());
-            let start = acquisition.start(&frame, radius, random);
-            let mut best = acquisition.descend(start, radius, walls.clone());
-            let mut point = frame.point(&best.probe.z);
-            if !domain.integers.is_empty() {
-                let rounding =
-                    Rounding { frame: &frame, radius, taken: [&self.samples.points, out] };
-                // Every other point tries other integers, which a short step would not reach.
-                let must_move = (self.count + k).is_multiple_of(2);
-                (point, best) = rounding.round(&mut acquisition, &best.probe.z, must_move, random);
-            }
-            out.push(&point);
-            if k == 0 {
-                multipliers = acquisition.multipliers;
-                let length = norm(&best.probe.z);
-                self.last_step = Some(Step { radius: near.radius, length, spread: model.spread });
-            }
-            if k + 1 < proposed {
-                model.process.believe(&best.probe);
-            }
-        }
-        for k in proposed..count {
-            let (mut z, mut draw) = (frame.place(&out[k % proposed]), zero_row(domain.dim));
-            random.normals(domain.dim, &mut draw);
-            add_multiple(&mut z, SCATTER * radius / (domain.dim as f64).sqrt(), &draw);
-            domain.snap(out.push(&frame.point(&z)));
-        }
-        self.learn(&model, &near, &multipliers, proposed);
-        self.process = Some(model.process);
+        let length = proposer.propose(&mut model, &mut multipliers, count, random, out);
+        self.last_step = Some(Step { radius: near.radius, length, spread: model.spread });
+        self.learn(model, &near, &multipliers, proposed.div_ceil(lessons));
         true
+    }
+
+    pub fn is_averaging(&self) -> bool {
+        self.smoothing.as_ref().is_some_and(|smoothing| smoothing.is_averaging)
+    }
+
+    /// Under noise, the sample that seems best once that is taken out.
+    pub fn guess(&self) -> Option<usize> {
+        self.smoothing.as_ref()?.guess
+    }
+
+    /// A model for a step of `count` points, its neighbours, and the multipliers in its units.
+    fn fit(&mut self, count: usize) -> Option<(Model, Neighbours, Vec<f64>)> {
+        let (mut near, old) = (self.neighbours(count), self.process.take());
+        let model =
+            Model::fit(&self.samples, &mut near, self.kernel, count.min(MOST_PROPOSED) - 1, old)?;
+        let multipliers = self.multipliers.iter().zip(model.ratios()).map(|(m, ratio)| m / ratio);
+        let multipliers = multipliers.collect();
+        Some((model, near, multipliers))
     }
 
     fn guess_penalties(&mut self) {
@@ -152,37 +160,45 @@ impl Run {
     }
 
     /// Centres the coordinates on the best sample, and finds the samples near it.
-    fn neighbours(&mut self) -> Neighbours {
-        let (dim, (mut centre, _)) = (self.samples.points.dim(), self.best());
+    fn neighbours(&mut self, width: usize) -> Neighbours {
+        let (dim, mut centre) = (self.samples.points.dim(), self.guess().unwrap_or(self.best().0));
         // Enough for a quadratic, and three more for each variable.
-        let most = ((dim + 1) * (dim + 2) / 2 + 3 * dim).min(MOST_NEIGHBOURS);
+        let usual = ((dim + 1) * (dim + 2) / 2 + 3 * dim);
+        let usual = usual.max(NEIGHBOURS_PER_POINT * width).min(MOST_NEIGHBOURS);
+        let extra = self.smoothing.as_ref().map_or(0, |smoothing| smoothing.extra);
         self.powers.move_to(&self.samples.points[centre]);
-        if self.samples.len() > REMEMBERED * most {
-            let kept = (REMEMBERED - 1) * most;
+        if self.samples.len() > REMEMBERED * usual + extra {
+            let kept = (REMEMBERED - 1) * usual + extra;
             self.samples
                 .keep(&self.samples.nearest(centre, &self.powers, &self.metric, kept).indices);
             centre = 0;
+            self.smoothing.iter_mut().for_each(|smoothing| smoothing.guess = Some(centre));
         }
         let young = FIRST_NEIGHBOURS + NEIGHBOUR_SHARE * self.count as f64;
-        self.samples.nearest(centre, &self.powers, &self.metric, most.min(young as usize))
+        let count = (usual.min(young as usize) + extra).min(MOST_NEIGHBOURS);
+        self.samples.nearest(centre, &self.powers, &self.metric, count)
     }
 
     /// One step of learning, for `count` new points. Multipliers are in the model's units.
-    fn learn(&mut self, model: &Model, near: &Neighbours, multipliers: &[f64], count: usize) {
+    fn learn(&mut self, model: Model, near: &Neighbours, multipliers: &[f64], count: usize) {
         for (j, ratio) in model.ratios().enumerate() {
             self.multipliers[j] = multipliers[j] * ratio;
             // Powell's (1978) rule: a penalty rises at once, and falls slowly.
             let needed = ratio * (2.0 * multipliers[j].abs()).max(1.0);
             self.penalties[j] = needed.max((needed + self.penalties[j]) / 2.0);
         }
-        let Some(weights) = model.lesson(multipliers) else { return };
-        let has_powers = !self.powers.is_empty();
-        let evidence = Evidence::new(&model.process, &weights, model.valued, has_powers);
-        if has_powers {
-            let points = chosen_rows(&self.samples.points, &near.indices);
-            self.powers.adapt(&points, &evidence.by_offset(&self.metric, near.radius));
+        if let Some(weights) = model.lesson(multipliers) {
+            let has_powers = !self.powers.is_empty();
+            let evidence = Evidence::new(&model.process, &weights, model.valued, has_powers);
+            if has_powers {
+                let points = chosen_rows(&self.samples.points, &near.indices);
+                self.powers.adapt(&points, &self.metric.by_offset(&evidence.by_place, near.radius));
+            }
+            let least =
+                if self.smoothing.is_some() { smoothing::LEAST_LENGTH } else { LEAST_LENGTH };
+            evidence.adapt_kernel(&mut self.kernel, least);
+            self.metric.adapt(&evidence.by_metric, count);
         }
-        evidence.adapt_kernel(&mut self.kernel);
-        self.metric.adapt(&evidence, count);
+        self.process = Some(model.process);
     }
 }

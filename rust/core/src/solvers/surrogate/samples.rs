@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::learning::Metric;
+use super::metric::Metric;
 use super::powers::Powers;
 use crate::numeric::matrix::{Matrix, dot, scale, zero_row};
 
