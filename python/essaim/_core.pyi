@@ -144,8 +144,11 @@ class Search:
     def declare(self, senses: Sequence[_Sense]) -> None:
         """Say what each c of a row `[f, c...]` must be, before the first value is told."""
 
-    def ask(self) -> tuple[_Counts, _Floats]:
-        """The places in the present batch that still lack a value, and their `(n, d)` points."""
+    def ask(self, most: int | None = None) -> tuple[_Counts, _Floats]:
+        """The places that are ready and lack a value, earliest first, and their `(n, d)` points.
+
+        With several tasks at work, more become ready whenever the batch of one is complete.
+        """
 
     def tell(self, places: _Counts, values: _Floats) -> None:
         """Take a row `[f, c...]` for each of any places. The last of a batch completes it."""
@@ -197,12 +200,19 @@ class Search:
     def sample(self) -> _Floats:
         """`[x..., f, c...]` for each of them, end to end."""
 
+    def minima(self) -> tuple[list[tuple[_Floats, float, int]], int]:
+        """The `x`, value and count of each distinct minimum, and the number of starts."""
+
     def population(self) -> _Floats: ...
     def to_bytes(self) -> bytes: ...
     @staticmethod
     def from_bytes(state: bytes) -> Search: ...
     @property
     def done(self) -> bool: ...
+    @property
+    def noise(self) -> float: ...
+    @property
+    def batch_size(self) -> int | None: ...
     @property
     def nit(self) -> int: ...
     @property

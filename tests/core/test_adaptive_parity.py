@@ -40,7 +40,7 @@ class Pair:
 
 
 def run_points(pair, method, options):
-    one_run = {"restarts": False, "refine": False, "max_evals": MAX_EVALS}
+    one_run = {"restarts": False, "refine": False, "noisy": False, "max_evals": MAX_EVALS}
     return pair.core_points(method=method, seed=1, **one_run, **options)
 
 

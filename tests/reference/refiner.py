@@ -28,11 +28,11 @@ def line_search(along, value):
     """The best length and its value, from batches of four. The length is 0 if none gains."""
     length, factor = 0, 1
     for _ in range(5):
-        lengths = factor * np.array([0.1, 0.3, 1, 3])
+        lengths = factor * np.array([1, 0.3, 3, 0.1])
         values = [along(alpha) for alpha in lengths]
         if min(values) < value:
             length, value = lengths[np.argmin(values)], min(values)
-        if length and (length != lengths[-1] or factor < 1):
+        if length and (length != max(lengths) or factor < 1):
             break
         factor *= 100 if length else 0.01
     return length, value
@@ -54,9 +54,13 @@ def descend(search, x, iterations):
         if central:
             ahead, behind = np.array([(f(u + h * m), f(u - h * m)) for m in M.T]).T
             g, curvature = (ahead - behind) / (2 * h), ahead + behind - 2 * value
+            if has_failed:
+                f(u + 1e-3 * h * M[:, 0])  # It gauges noise, of which there is none here.
         else:
             short = max(1e-3 * h, math.sqrt(1e-15 * abs(value)))
             g, curvature = np.array([f(u + short * m) - value for m in M.T]) / short, np.zeros(dim)
+            if iteration == 0:
+                f(u + 2 * short * M[:, 0])
 
         if iteration == 0:
             k = 1 / math.sqrt(norm(g))

@@ -93,7 +93,6 @@ def test_a_bad_variable_is_named(pair, options):
         ([], "empty"),
         (None, "pair for each variable"),
         ([(0, 1), (0, 1, 2)], "pair for each variable"),
-        ({"a": (0, 1)}, "pair for each variable"),
         ((0, 1), r"\[\(0.0, 1.0\)\] \* d"),
         (([0, 0, 0], [1, 1, 1]), r"zip\(lows, highs\)"),
         (([0, -5], [1, 5]), r"\[\(0.0, 1.0\), \(-5.0, 5.0\)\]"),

@@ -78,7 +78,8 @@ def test_max_time_does_not_wait_for_the_batch(path, variant):
 @every_solver
 def test_a_small_integer_box_is_not_searched_twice(solve, through):
     recorder = Recorder(lambda x: sphere(x - [0.9, 1.8]))
-    result = through(solve, recorder, [(0, 2), (0, 2)], integrality=True, max_evals=1000)
+    options = {"integrality": True, "max_evals": 1000, "noisy": False}
+    result = through(solve, recorder, [(0, 2), (0, 2)], **options)
     assert result.nfev == len(recorder.values) <= 9
     assert result.x.tolist() == [1, 2]
 

@@ -3,6 +3,7 @@
 Only the form is checked here. The core checks each variable's range.
 """
 
+import math
 import reprlib
 from collections.abc import Iterator
 from typing import Any
@@ -16,7 +17,10 @@ _FROM_CORNERS = "list(zip(lows, highs))"
 
 
 def read_bounds(bounds: Any) -> tuple[Floats, Floats]:
-    """The lower and upper corners of pairs, a `(d, 2)` array or a `scipy.optimize.Bounds`."""
+    """The lower and upper corners of pairs, a `(d, 2)` array or a `scipy.optimize.Bounds`.
+
+    A side that is None becomes infinite.
+    """
     if not isinstance(bounds, list):
         if hasattr(bounds, "lb") and hasattr(bounds, "ub"):
             bounds = list(zip(*np.broadcast_arrays(bounds.lb, bounds.ub), strict=True))
@@ -28,6 +32,9 @@ def read_bounds(bounds: Any) -> tuple[Floats, Floats]:
         raise ValueError(f"{_FORM}; got {reprlib.repr(bounds)}") from error
     if pairs.ndim != 2 or pairs.shape[1] != 2 or not len(pairs):
         raise ValueError(_describe_misshapen(bounds, pairs))
+    if math.isnan(np.minimum.reduce(pairs, axis=None)):
+        is_absent = np.equal(np.asarray(bounds, dtype=object), None)  # type: ignore[call-overload]
+        pairs = np.where(is_absent, [-np.inf, np.inf], pairs)
     if len(pairs) == 2 and not isinstance(bounds[0] if type(bounds) is list else None, tuple):
         _refuse_corners(bounds, pairs)
     return pairs[:, 0].copy(), pairs[:, 1].copy()

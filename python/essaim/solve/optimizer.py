@@ -43,7 +43,11 @@ class Optimizer:
     """
 
     def __init__(
-        self, bounds: Any, *, method: Method = DEFAULT_METHOD, **options: Unpack[OptimizerOptions]
+        self,
+        bounds: Any = None,
+        *,
+        method: Method = DEFAULT_METHOD,
+        **options: Unpack[OptimizerOptions],
     ) -> None:
         if refused := sorted(CALL_OPTIONS.intersection(options)):
             raise TypeError(
@@ -100,7 +104,7 @@ class Optimizer:
     def _open(self) -> None:
         """Find the next points that pass the guards, unless the search ends first."""
         while self._asked is None and not self._search.done:
-            places, points = self._search.ask()
+            places, points = self._search.ask(self._search.batch_size)
             if self._guards is None:
                 self._asked = _Batch(places, points, points[:, :0], [])
                 continue

@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any, Literal, TypedDict, get_args, get_origin
 
-from essaim.arguments import read_count, read_number
+from essaim.arguments import must_be, read_count, read_number
 from essaim.solve import forms
 
 if TYPE_CHECKING:
@@ -20,8 +20,8 @@ if TYPE_CHECKING:
 
     _ByName = Mapping[str, float]
 
-Method = Literal["pso", "abc", "sa", "surrogate"]
-DEFAULT_METHOD: Method = "pso"
+Method = Literal["auto", "pso", "abc", "sa", "cmaes", "surrogate"]
+DEFAULT_METHOD: Method = "auto"
 
 _Count = Annotated[float | None, read_count]
 _Number = Annotated[float | None, read_number]
@@ -45,6 +45,8 @@ class _SearchOptions(_StoppingRules, total=False):
     maximize: _Flag
     integrality: Annotated["ArrayLike | Collection[str] | None", forms.read_mask]
     equality_tol: _Number
+    noisy: _Flag
+    batch_size: _Count
     restarts: _Flag
     refine: _Flag
 
@@ -119,12 +121,16 @@ def _reader(hint: Any) -> Callable[[str, Any], object]:
 
 
 _READERS = {name: _reader(hint) for name, hint in MinimizeOptions.__annotations__.items()}
+_ANY_METHOD = (_SearchOptions.__optional_keys__ - {"refine"}) | _NOT_FOR_THE_CORE
 _OPTIONS_OF = {
     "pso": PsoOptions.__optional_keys__,
     "abc": AbcOptions.__optional_keys__,
     "sa": SaOptions.__optional_keys__,
-    "surrogate": (_SearchOptions.__optional_keys__ - {"refine"}) | _NOT_FOR_THE_CORE,
+    "cmaes": _ANY_METHOD | {"population"},
+    "surrogate": _ANY_METHOD,
+    "auto": _ANY_METHOD | {"refine"},
 }
+_SWARM_OPTIONS = MinimizeOptions.__optional_keys__ - _OPTIONS_OF["auto"]
 # What SciPy and pyswarms call the same things, where spelling alone would not find ours.
 _FOREIGN_NAMES = {
     "maxfun": "max_evals",
@@ -142,29 +148,43 @@ _FOREIGN_NAMES = {
     "n_jobs": "workers",
     "n_processes": "workers",
     "init_pos": "x0",
+    "noise": "noisy",
     "w": "inertia",
     "c1": "cognitive",
     "c2": "social",
 }
 
 
+def read_method(method: str, options: Mapping[str, Any]) -> str:
+    """With no method, an option of a swarm chooses the particle swarm."""
+    check_method(method)
+    if method == "auto" and any(options[name] is not None for name in _SWARM_OPTIONS & {*options}):
+        return "pso"
+    return method
+
+
 def read_options(method: str, options: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
     """Split options into the core's keywords and the rest. None stands for the default."""
-    check_method(method)
     known = _OPTIONS_OF[method]
     core: dict[str, Any] = {}
     rest: dict[str, Any] = {}
     for name, value in options.items():
-        if name not in known:
+        if name not in known and not (value is None and name in _READERS):
             raise TypeError(_describe_unknown(method, name))
         if value is not None:
             (rest if name in _NOT_FOR_THE_CORE else core)[name] = _READERS[name](name, value)
     return core, rest
 
 
+def options_of(method: str) -> frozenset[str]:
+    return _OPTIONS_OF[method]
+
+
 def check_method(method: str) -> None:
     if not isinstance(method, str) or method not in _OPTIONS_OF:
-        raise ValueError(f'method must be "pso", "abc", "sa" or "surrogate", not {method!r}')
+        raise ValueError(
+            must_be("method", " or ".join(f'"{it}"' for it in get_args(Method)), method)
+        )
 
 
 def fresh_seed() -> int:
@@ -178,6 +198,7 @@ def _describe_unknown(method: str, name: str) -> str:
     for other, known in _OPTIONS_OF.items():
         if name in known:
             return f"{name!r} is an option of {other}, not of {method}"
-    guesses = get_close_matches(_FOREIGN_NAMES.get(name, name), _OPTIONS_OF[method], n=1)
+    known = _OPTIONS_OF["pso" if method == "auto" else method]
+    guesses = get_close_matches(_FOREIGN_NAMES.get(name, name), known, n=1)
     hint = f"; did you mean {guesses[0]!r}?" if guesses else ""
     return f"{method} has no option {name!r}{hint}"

@@ -8,7 +8,7 @@ from essaim.objectives.constraints import Constraint, read_constraints
 from essaim.objectives.variables import Variables
 from essaim.solve.bounds import read_bounds
 from essaim.solve.names import read_names
-from essaim.solve.options import fresh_seed, read_options
+from essaim.solve.options import fresh_seed, options_of, read_method, read_options
 from essaim.solve.result import Origin
 
 
@@ -23,17 +23,21 @@ class Plan:
         labels: Sequence[str] | None = None,
     ) -> None:
         """`labels` name variables that the functions take by position."""
-        self.method = method
+        self.method = read_method(method, options)
         self.names, bounds, options = read_names(bounds, options, labels)
         self._by_keyword = self.names is not None and labels is None
-        self.settings, self.calling = read_options(method, options)
+        self.settings, self.calling = read_options(self.method, options)
+        if bounds is None:
+            if "x0" not in self.settings:
+                raise ValueError("give bounds, a (low, high) pair for each variable, or x0")
+            bounds = [(None, None)] * self.settings["x0"].shape[1]
         self.lower, self.upper = read_bounds(bounds)
         self.seeded = "seed" in self.settings
         self.seed: int = self.settings.pop("seed") if self.seeded else fresh_seed()
         self.constraints: tuple[Constraint, ...] = ()
         if "constraints" in self.calling:
             self.constraints = read_constraints(self.calling.pop("constraints"), len(self.lower))
-            if self.has_equality:
+            if self.has_equality and "refine" in options_of(self.method):
                 # A population alone does not land within the tolerance of an equality.
                 self.settings.setdefault("refine", True)
         if len(self.settings.get("integrality", ())) == 1:

@@ -28,13 +28,29 @@ class History:
     nit: Counts = field(default_factory=lambda: np.empty(0, np.int64))
 
 
+@dataclass(eq=False, slots=True)
+class Minimum:
+    """A local minimum: its point `x`, its value `fun`, and the `count` of starts that reached it.
+
+    >>> import essaim
+    >>> result = essaim.minimize(lambda x: (x[0] ** 2 - 1) ** 2 + x[0] / 4, [(-2, 2)], seed=1)
+    >>> [minimum.x.round(2).item() for minimum in result.minima]
+    [-1.03, 0.97]
+    """
+
+    x: Floats
+    fun: float
+    count: int
+
+
 @dataclass(eq=False, repr=False, slots=True)
 class Result:
     """The best point of a run, and how the run went.
 
     Attributes:
-        x: The best point evaluated: the least violation first, then the best value.
-        fun: The objective at `x`.
+        x: The best point evaluated: the least violation first, then the best value. Under noise,
+            the best estimate of the optimum.
+        fun: The objective at `x`. Under noise, the mean of fresh evaluations there.
         nfev: Points evaluated.
         nit: Iterations completed.
         success: Whether `fun` is finite, `x` is feasible and any `target` was met.
@@ -43,6 +59,10 @@ class Result:
         seed: An int that repeats the run.
         population: The members at the end, one a row.
         history: Each new best, and when it was found.
+        minima: The distinct local minima, best first. The first is `x`, if that is feasible.
+        starts: How many independent starts were made.
+        noise: The standard deviation of one evaluation at `x`; 0 if there is no noise.
+        batch_size: With `seed`, what repeats the run.
         params: `x` as a dict, if the variables have names; else None.
 
     >>> import essaim
@@ -61,19 +81,33 @@ class Result:
     seed: int
     population: Floats
     history: History
+    minima: list[Minimum] = field(default_factory=list)
+    starts: int = 1
+    noise: float = 0.0
+    batch_size: int | None = None
     params: dict[str, float] | None = field(default=None, kw_only=True)
+
+    def describe_minima(self) -> str:
+        """How many minima there are, and how many starts agreed on the best."""
+        if not self.minima:
+            return "none found"
+        starts = f"{self.starts} start" + "s" * (self.starts != 1)
+        return f"{len(self.minima)} found; {self.minima[0].count} of {starts} agreed on the best"
 
     def __repr__(self) -> str:
         fields = {
             "message": self.message,
             "success": self.success,
             "fun": self.fun,
+            **({"noise": self.noise} if self.noise else {}),
             "x": np.array2string(self.x, separator=", ", threshold=30, prefix=" " * 12),
             **({"params": self.params} if self.params else {}),
             "maxcv": self.maxcv,
+            "minima": self.describe_minima(),
             "nfev": self.nfev,
             "nit": self.nit,
             "seed": self.seed,
+            **({"batch_size": self.batch_size} if self.batch_size else {}),
             "population": f"array of shape {self.population.shape}",
             "history": f"{len(self.history.fun)} improvements",
         }
@@ -95,6 +129,9 @@ def result_of(search: Search, origin: Origin, history: History | None = None) ->
     result = Result(
         x, values.item(0), nfev, search.nit, success, message, maxcv, seed, population, history
     )
+    minima, result.starts = search.minima()
+    result.minima = [Minimum(*minimum) for minimum in minima]
+    result.noise, result.batch_size = search.noise, search.batch_size
     if variables.names is not None:
         result.params = variables.by_name(x)
     return result

@@ -15,9 +15,13 @@ from essaim.solve.run import run
 
 
 def minimize(
-    fun: Any, bounds: Any, *, method: Method = DEFAULT_METHOD, **options: Unpack[MinimizeOptions]
+    fun: Any,
+    bounds: Any = None,
+    *,
+    method: Method = DEFAULT_METHOD,
+    **options: Unpack[MinimizeOptions],
 ) -> Result:
-    """Minimise `fun` over a box.
+    """Minimise `fun` with whichever solvers suit the budget and the problem.
 
     An exception that ends the run, `KeyboardInterrupt` included, is raised as it was, with the
     best so far as its `partial_result`.
@@ -25,36 +29,44 @@ def minimize(
     Args:
         fun: `fun(x, *args) -> float`, a benchmark function, a numba function, or a C function
             `double f(int n, double *x, void *data)`. NaN ranks below every number.
-        bounds: A finite `(low, high)` pair for each variable, a `(d, 2)` array, or a
-            `scipy.optimize.Bounds`. `low == high` fixes a variable.
-        method: `"pso"`, `"abc"` or `"sa"`. The options of that function apply too.
+        bounds: A `(low, high)` pair for each variable, a `(d, 2)` array, a
+            `scipy.optimize.Bounds`, or a dict that names the variables. `low == high` fixes a
+            variable. With `x0`, a side may be None, or `bounds` left out.
+        method: `"auto"`; `"pso"`, `"abc"` or `"sa"`, with the options of that function; or
+            `"cmaes"` or `"surrogate"`, for that solver alone.
 
     Keyword Args:
         args (tuple): Extra arguments of `fun`.
         x0 (array): One start point or `(k, d)` of them, evaluated first, exactly as given.
+            Each gets a local search of its own.
         max_evals (int): A hard cap on points evaluated. By default 5,000 a variable, at most
-            1,000,000, unless `max_iter` or `max_time` is given.
+            1,000,000, unless `max_iter` or `max_time` is given. With no stopping rule at all, the
+            search ends sooner once its restarts agree.
         max_iter (int): Stop after so many iterations.
         max_time (float): Stop after so many seconds.
         target (float): Stop at this value or a better one.
         patience (int): Stop after so many evaluations with no gain.
-        seed (int | SeedSequence | Generator): Fixes the answer, bit for bit.
+        seed (int | SeedSequence | Generator): With `batch_size`, fixes the answer.
         maximize (bool): Maximise instead. Results, `target` and history keep the sign of `fun`.
         vectorized (bool): `fun` takes `(n, d)`, one point a row, and returns `(n,)`. Constraint
             functions take the same and return `(n,)` or `(n, m)`.
         workers (int | Executor | Client): A count (-1 for all cores; threads for a compiled
             objective, processes for a Python one), an `Executor` or a Dask `Client`.
+        batch_size (int): The points to keep in progress at once. By default the number of workers.
+        noisy (bool): Whether equal points give unequal values. By default a few repeats find out.
         integrality (array): True for each variable that takes whole values.
         constraints (list): SciPy's `LinearConstraint`, `NonlinearConstraint` or
-            `{"type": "ineq" or "eq", "fun": g}`. `fun` is also called at points that break them.
-        equality_tol (float): How nearly an equality must hold; 1e-8 by default.
+            `{"type": "ineq" or "eq", "fun": g}`. `fun` is also called at points that break them,
+            unless they have `keep_feasible=True`.
+        equality_tol (float): How nearly an equality must hold. By default 1e-8, or 1e-7 of the
+            range of its values if that is less.
         callback (callable): Gets the `Result` so far after each iteration. Returning `True` or
             raising `StopIteration` stops the run.
         progress (bool): Show a bar. By default it appears after 2 s, on a terminal or in a
             notebook.
         checkpoint (path): A file saved to as the run goes. The same call resumes from it.
-        verify_checkpoint (bool): On resuming, evaluate the stored best point again and refuse if
-            its value has changed. Turn it off for a noisy objective.
+        verify_checkpoint (bool): On resuming, evaluate a few stored points again, and refuse if
+            their values have changed.
         variant (str): `"adaptive"` (the default) or `"classic"`, the textbook algorithm.
         population (int): The number of particles, food sources or chains.
         restarts (bool): Start afresh when a run stalls. On for adaptive, off for classic.
@@ -71,7 +83,7 @@ def minimize(
     return run(method, fun, bounds, options)
 
 
-def pso(fun: Any, bounds: Any, **options: Unpack[PsoOptions]) -> Result:
+def pso(fun: Any, bounds: Any = None, **options: Unpack[PsoOptions]) -> Result:
     """Minimise `fun` over a box with a particle swarm.
 
     It takes the options of `essaim.minimize`, and these. Only `topology` needs
@@ -92,7 +104,7 @@ def pso(fun: Any, bounds: Any, **options: Unpack[PsoOptions]) -> Result:
     return run("pso", fun, bounds, options)
 
 
-def abc(fun: Any, bounds: Any, **options: Unpack[AbcOptions]) -> Result:
+def abc(fun: Any, bounds: Any = None, **options: Unpack[AbcOptions]) -> Result:
     """Minimise `fun` over a box with an artificial bee colony.
 
     It takes the options of `essaim.minimize`, and one more, for either variant.
@@ -108,7 +120,7 @@ def abc(fun: Any, bounds: Any, **options: Unpack[AbcOptions]) -> Result:
     return run("abc", fun, bounds, options)
 
 
-def sa(fun: Any, bounds: Any, **options: Unpack[SaOptions]) -> Result:
+def sa(fun: Any, bounds: Any = None, **options: Unpack[SaOptions]) -> Result:
     """Minimise `fun` over a box by simulated annealing.
 
     It takes the options of `essaim.minimize`, and with `variant="classic"` these too.

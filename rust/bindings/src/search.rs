@@ -1,6 +1,6 @@
 //! A search as a Python object.
 
-use essaim_core::{Improvement, Request, Rows, Sense, Stop};
+use essaim_core::{Improvement, Minimum, Request, Rows, Sense, Stop};
 use numpy::ndarray::Array2;
 use numpy::prelude::*;
 use numpy::{PyArray1, PyArray2, PyReadonlyArray1, PyReadonlyArray2};
@@ -76,9 +76,14 @@ impl Search {
         self.search.declare(depythonize(senses)?).map_err(value_error)
     }
 
-    fn ask<'py>(&mut self, py: Python<'py>) -> PyResult<(Vector<'py, i64>, Points<'py>)> {
+    #[pyo3(signature = (most=None))]
+    fn ask<'py>(
+        &mut self,
+        py: Python<'py>,
+        most: Option<usize>,
+    ) -> PyResult<(Vector<'py, i64>, Points<'py>)> {
         let (mut places, mut data) = (Vec::new(), Vec::new());
-        for (place, point) in self.search.unanswered() {
+        for (place, point) in self.search.unanswered(most.unwrap_or(usize::MAX)) {
             places.push(place as i64);
             data.extend_from_slice(point);
         }
@@ -189,6 +194,12 @@ impl Search {
         PyArray1::from_vec(py, numbers.unwrap_or_default())
     }
 
+    fn minima<'py>(&self, py: Python<'py>) -> (Vec<(Vector<'py, f64>, f64, u64)>, u64) {
+        let (minima, starts) = self.search.minima();
+        let entry = |it: Minimum| (PyArray1::from_vec(py, it.x), it.cost, it.count);
+        (minima.into_iter().map(entry).collect(), starts)
+    }
+
     fn population<'py>(&self, py: Python<'py>) -> PyResult<Points<'py>> {
         self.points(py, self.search.population())
     }
@@ -206,6 +217,16 @@ impl Search {
     #[getter]
     fn done(&mut self) -> bool {
         self.search.is_done()
+    }
+
+    #[getter]
+    fn noise(&self) -> f64 {
+        self.search.noise()
+    }
+
+    #[getter]
+    fn batch_size(&self) -> Option<u64> {
+        self.search.batch_size()
     }
 
     #[getter]

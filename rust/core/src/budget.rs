@@ -8,18 +8,22 @@ use crate::numeric::simd::Lanes;
 const DEFAULT_EVALS_PER_VARIABLE: u64 = 5_000;
 const DEFAULT_EVALS_CAP: u64 = 1_000_000;
 
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Limits {
     pub max_evals: Option<u64>,
     pub max_iter: Option<u64>,
     pub max_time: Option<f64>,
     pub target: Option<f64>,
     pub patience: Option<u64>,
+    /// Whether the user gave no rule, so that the search may judge for itself when to end.
+    pub is_open: bool,
 }
 
 impl Limits {
     /// Checks the limits, and supplies the default budget if nothing else bounds the search.
     pub(crate) fn resolved(mut self, dim: usize) -> Result<Self> {
+        self.is_open = self == Self::default();
         let counts = [
             ("max_evals", self.max_evals),
             ("max_iter", self.max_iter),
@@ -44,10 +48,12 @@ impl Limits {
 }
 
 /// The limits, and what has been used of them.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Budget {
     pub limits: Limits,
     pub nfev: u64,
+    /// The points that failed a guard, and so never reached the objective.
+    pub screened: u64,
     pub nit: u64,
     pub seconds: f64,
 }

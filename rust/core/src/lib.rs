@@ -10,6 +10,11 @@
 
 #![forbid(unsafe_code)]
 
+pub fn knob(name: &str, default: f64) -> f64 {
+    static KNOBS: std::sync::LazyLock<Vec<(String, String)>> =
+        std::sync::LazyLock::new(|| std::env::vars().filter(|it| it.0.starts_with("K_")).collect());
+    KNOBS.iter().find(|it| &it.0[2..] == name).map_or(default, |it| it.1.parse().unwrap())
+}
 mod archive;
 mod budget;
 mod driver;
@@ -22,7 +27,7 @@ mod problem;
 mod solvers;
 mod stop;
 
-pub use archive::{History, Improvement};
+pub use archive::{History, Improvement, Minimum};
 pub use budget::{Budget, Limits};
 pub use driver::{Asked, Outcome, Request, Search};
 pub use error::{Error, Result};

@@ -8,6 +8,7 @@ use crate::problem::Loss;
 const MAX_POPULATION: u64 = 1_000_000;
 /// Population times variables: 1.6 GB for each matrix of an engine.
 const MAX_COORDINATES: u64 = 200_000_000;
+const MAX_BATCH_SIZE: u64 = 100_000;
 /// Far above any useful weight of a swarm, and far below one that would overflow.
 const MAX_WEIGHT: f64 = 1e3;
 
@@ -23,7 +24,7 @@ macro_rules! choice {
     };
 }
 
-choice!(Method: Pso, Abc, Sa, Surrogate);
+choice!(Method: Auto, Pso, Abc, Sa, Cmaes, Surrogate);
 choice!(Variant: Adaptive, Classic);
 choice!(Updating: Deferred, Immediate);
 choice!(Topology: Global, Ring);
@@ -53,6 +54,8 @@ options! {
     maximize: bool;
     loss: Loss;
     equality_tol: f64, tolerance;
+    noisy: bool;
+    batch_size: u64, batch_size;
     variant: Variant;
     population: u64;
     restarts: bool;
@@ -79,6 +82,15 @@ fn classic<T>(options: &Options, name: &str, _: T) -> Result<()> {
 
 fn classic_if_immediate(options: &Options, _: &str, _: Updating) -> Result<()> {
     if options.is_immediate() { classic(options, "updating=\"immediate\"", ()) } else { Ok(()) }
+}
+
+fn batch_size(options: &Options, name: &str, size: u64) -> Result<()> {
+    ensure!(size <= MAX_BATCH_SIZE, "{name} must be at most {MAX_BATCH_SIZE}, not {size}");
+    ensure!(
+        size == 1 || !options.is_immediate(),
+        "{name} needs updating=\"deferred\": immediate updating proposes one point at a time"
+    );
+    Ok(())
 }
 
 fn tolerance(_: &Options, name: &str, value: f64) -> Result<()> {
@@ -128,7 +140,12 @@ impl Options {
     }
 
     pub(crate) fn refines(&self) -> bool {
-        self.refine.unwrap_or(self.is_adaptive())
+        self.refine.unwrap_or(self.is_adaptive() && self.method != Method::Cmaes)
+    }
+
+    /// The number of points that are evaluated at a time.
+    pub(crate) fn width(&self) -> usize {
+        self.batch_size.unwrap_or(1) as usize
     }
 
     /// Checks the options, for `dim` variables and `starts` start points.
@@ -139,6 +156,11 @@ impl Options {
 
     fn check_population(&self, dim: u64, starts: u64) -> Result<()> {
         let size = self.population.unwrap_or(starts);
+        let width = self.width() as u64;
+        ensure!(
+            width * dim <= MAX_COORDINATES,
+            "a batch_size of {width} with {dim} variables is too large: the limit is {MAX_COORDINATES} points times variables"
+        );
         ensure!(
             size <= MAX_POPULATION && size * dim <= MAX_COORDINATES,
             "a population of {size} with {dim} variables is too large: the limits are {MAX_POPULATION} members and {MAX_COORDINATES} members times variables"

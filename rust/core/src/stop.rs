@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::archive::Best;
 use crate::budget::Budget;
+use crate::problem::Score;
 
 #[derive(Clone, Copy, PartialEq, Debug, Serialize, Deserialize)]
 pub enum Stop {
@@ -17,11 +18,24 @@ pub enum Stop {
     Converged,
     NoNewPoints,
     AllPoints,
+    Agreed,
+    OnlyFailures,
+    Screened,
 }
 
-fn meets_target(best: &Best, budget: &Budget) -> Option<bool> {
+/// With no stopping rule, a search that has no finite value ends after this share of its budget.
+const SHARE_FOR_FAILURES: f64 = 0.1;
+/// The cap on points that fail a guard: so many, and so many more for each that passes.
+const MAX_SCREENED: (u64, u64) = (100_000, 200);
+
+fn meets_target(best: &Best, budget: &Budget, margin: f64) -> Option<bool> {
     let target = budget.limits.target?;
-    Some(best.score.is_feasible() && best.score.cost <= best.sign * target)
+    Some(best.score.is_feasible() && best.score.cost + margin <= best.sign * target)
+}
+
+#[cold]
+fn is_hopeless(best: &Best, budget: &Budget) -> bool {
+    best.score == Score::WORST && budget.share() >= SHARE_FOR_FAILURES
 }
 
 impl Stop {
@@ -31,7 +45,7 @@ impl Stop {
         let limits = &budget.limits;
         if best.score.cost == f64::NEG_INFINITY {
             Some(Self::Unbounded)
-        } else if meets_target(best, budget) == Some(true) {
+        } else if meets_target(best, budget, best.margin) == Some(true) {
             Some(Self::Target)
         } else if budget.allowance() == 0 {
             Some(Self::MaxEvals)
@@ -41,6 +55,10 @@ impl Stop {
             Some(Self::MaxTime)
         } else if limits.patience.is_some_and(|most| budget.nfev - best.found_at >= most) {
             Some(Self::Patience)
+        } else if budget.screened > MAX_SCREENED.0 + MAX_SCREENED.1 * budget.nfev {
+            Some(Self::Screened)
+        } else if best.found_at == 0 && limits.is_open && is_hopeless(best, budget) {
+            Some(Self::OnlyFailures)
         } else {
             None
         }
@@ -60,6 +78,9 @@ impl Stop {
             }
             Self::NoNewPoints => "no new points were found",
             Self::AllPoints => "evaluated every point in the box",
+            Self::Agreed => "the restarts agree on the best value; give max_evals to search longer",
+            Self::OnlyFailures => "gave up early; give max_evals to search longer",
+            Self::Screened => "too many points broke a constraint with keep_feasible=True",
         }
     }
 }
@@ -71,11 +92,11 @@ pub(crate) fn verdict(stop: Option<Stop>, best: &Best, budget: &Budget) -> (bool
         ""
     } else if best.x[0].is_nan() {
         "; no point was evaluated"
-    } else if best.found_at == 0 {
+    } else if best.score == Score::WORST {
         "; no finite value was found: every point gave NaN or infinity. Check the functions and the bounds"
     } else if !best.score.is_feasible() {
         "; no feasible point was found, and maxcv is the least violation of the constraints"
-    } else if meets_target(best, budget) == Some(false) {
+    } else if meets_target(best, budget, 0.0) == Some(false) {
         "; the target was not met"
     } else {
         return (true, reason.to_owned());

@@ -35,6 +35,16 @@ impl History {
         self.entries.push(improvement);
     }
 
+    /// Ends the history with an estimate, and drops the entries that it shows to have been lucky.
+    pub(super) fn revise(&mut self, estimate: Improvement, sign: f64) {
+        let stands = |entry: &Improvement| {
+            entry.nfev < estimate.nfev && sign * entry.value > sign * estimate.value
+        };
+        self.entries.retain(stands);
+        self.thinnings += 1;
+        self.push(estimate);
+    }
+
     pub(super) fn clear(&mut self) {
         self.entries.clear();
         self.thinnings += 1;

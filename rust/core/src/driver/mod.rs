@@ -1,26 +1,29 @@
 //! The one owner of the budget, the archive and stopping. It runs the portfolio's tasks.
 
+mod asking;
 mod batch;
+mod rounds;
 mod sample;
+mod steering;
 
 use std::borrow::Cow;
 
-pub use batch::Asked;
+pub use asking::Asked;
 use batch::Batch;
+use rounds::Rounds;
 use sample::Sample;
 use serde::{Deserialize, Serialize};
 
-use crate::archive::{Archive, Best, History, Improvement};
+use crate::archive::{Archive, Best, History, Improvement, Minimum};
 use crate::budget::{Budget, Limits};
-use crate::error::{Result, ensure};
+use crate::error::{Error, Result, ensure};
 use crate::numeric::matrix::{Matrix, Rows};
-use crate::numeric::random::Random;
+use crate::numeric::random::Streams;
 use crate::options::{Method, Options};
-use crate::portfolio::{Portfolio, Situation};
+use crate::portfolio::{Portfolio, Region, Situation};
 use crate::problem::{Goal, Outputs, Problem, Sense, Space};
 use crate::solvers::surrogate;
 use crate::solvers::swarm::population_size;
-use crate::solvers::{AnySolver, Task};
 use crate::stop::{self, Stop};
 
 /// Everything that defines a search.
@@ -50,13 +53,19 @@ pub struct Outcome {
 pub struct Search {
     problem: Problem,
     options: Options,
-    seed: u64,
+    /// The user's. Those of the budget may keep something back.
+    limits: Limits,
     budget: Budget,
+    streams: Streams,
     archive: Archive,
     portfolio: Portfolio,
-    /// `None` once the portfolio has no more.
-    task: Option<Task>,
+    /// That of the one task, unless there are several in `rounds`.
     batch: Batch,
+    rounds: Option<Box<Rounds>>,
+    /// Whether the task was planned for fewer outputs than there are.
+    is_outdated: bool,
+    /// Whether a noisy search has met a stopping rule, and is measuring its best point.
+    is_closing: bool,
     stop: Option<Stop>,
     one_point_batches: bool,
     /// Kept only for a checkpoint.
@@ -68,61 +77,79 @@ impl Search {
     pub fn new(request: Request<'_>) -> Result<Self> {
         let (space, options) =
             (Space::new(request.lower, request.upper, request.integrality)?, request.options);
-        let dim = space.dim();
-        options.check(dim, request.starts.map_or(0, |starts| starts.len()))?;
-        if options.method == Method::Surrogate {
-            surrogate::check_dim(space.free_dim())?;
-        }
-        let mut starts = Matrix::empty(dim);
-        for point in request.starts.into_iter().flat_map(Rows::iter) {
-            space.check_start(point)?;
-            starts.push(point);
-        }
-        let mut outputs =
-            Outputs::new(options.maximize == Some(true), options.equality_tol.unwrap_or(1e-8));
+        let given = read_starts(&space, request)?;
+        let limits = request.limits.resolved(space.dim())?;
+        let mut outputs = Outputs::new(options.maximize == Some(true), options.equality_tol);
         outputs.goal = options.loss.map_or(Goal::Scalar, Goal::Residuals);
         let problem = Problem { space, outputs };
-        let archive = Archive::new(&problem);
+        let (mut archive, mut streams) = (Archive::new(&problem), Streams::new(request.seed));
+        let (budget, batch) = (Budget { limits, ..Budget::default() }, Batch::new(&problem));
+        let one_point_batches = options.is_immediate()
+            || population_size(options, problem.space.dim(), 0.0).max(given.len()) == 1;
+        let situation = &mut Situation {
+            space: &problem.space,
+            outputs: &problem.outputs,
+            options,
+            budget: &budget,
+            archive: &mut archive,
+            streams: &mut streams,
+            repeats: None,
+            width: options.width(),
+            findings: Vec::new(),
+        };
         let mut search = Self {
+            portfolio: Portfolio::new(given, situation),
             problem,
             options: options.clone(),
-            seed: request.seed,
-            budget: Budget { limits: request.limits.resolved(dim)?, nfev: 0, nit: 0, seconds: 0.0 },
-            batch: Batch::new(dim, &archive),
+            limits,
+            budget,
+            streams,
             archive,
-            one_point_batches: options.is_immediate()
-                || population_size(options, dim, 0.0).max(starts.len()) == 1,
-            portfolio: Portfolio::new(starts, Random::new(request.seed)),
-            task: None,
+            batch,
+            rounds: None,
+            is_outdated: false,
+            is_closing: false,
             stop: None,
+            one_point_batches,
             sample: None,
         };
-        search.replace_task();
+        search.decide();
         Ok(search)
     }
 
-    /// Declares the constraints that follow f in each row of values.
+    /// Declares the constraints that follow f in each row of values. Until a point has passed the
+    /// guards, more may be declared after them.
     pub fn declare(&mut self, senses: Vec<Sense>) -> Result<()> {
-        if senses != self.problem.outputs.senses {
+        let outputs = &mut self.problem.outputs;
+        if senses != outputs.senses {
+            let old = outputs.width();
+            let has_values = self.batch.answers(old).any(|(_, row)| !outputs.is_screened(row));
             ensure!(
-                self.budget.nfev == 0 && self.batch.answered.is_empty(),
+                self.budget.nfev == 0 && !has_values && senses.starts_with(&outputs.senses),
                 "the constraints have changed since the search began"
             );
-            self.problem.outputs.senses = senses;
-            self.batch.values.resize(self.batch.len * self.width(), 0.0);
+            outputs.declare(senses);
+            self.batch.widen(old, outputs.width());
+            self.archive.best.rescore(outputs);
+            self.is_outdated = self.budget.screened > 0;
         }
         Ok(())
     }
 
     /// Replaces the stopping rules. An ended search goes on if they allow it.
     pub fn set_limits(&mut self, limits: Limits) -> Result<()> {
-        self.budget.limits = limits.resolved(self.dim())?;
-        if self.batch.len == 0 {
+        self.limits = limits.resolved(self.dim())?;
+        self.apply_limits();
+        if self.rounds.is_some() {
+            self.advance_rounds();
+        } else if self.batch.len == 0 {
             self.decide();
         } else if self.batch.len as u64 > self.budget.allowance() {
-            self.close();
+            self.cut_short();
         } else {
-            self.stop = Stop::by_rule(&self.archive.best, &self.budget);
+            let is_noisy = self.archive.noise.is_some();
+            self.stop = Stop::by_rule(&self.archive.best, &self.budget).filter(|_| !is_noisy);
+            self.set_seconds(self.budget.seconds);
         }
         Ok(())
     }
@@ -145,13 +172,9 @@ impl Search {
         best.absorb(point, &mut values.to_vec(), &self.problem.outputs, &mut self.budget);
         best.history.entries = history;
         self.budget = Budget { nfev: nfev.max(best.found_at), nit, seconds, ..self.budget };
-        let mut starts = Matrix::empty(x.len());
-        starts.push(x);
-        // Another stream, or the first points would be those that were evaluated before.
-        let seed = Random::new(self.seed).word().to_bits() ^ nfev;
-        (self.portfolio, self.task) = (Portfolio::new(starts, Random::new(seed)), None);
-        self.replace_task();
-        self.decide();
+        // Other streams, or the first points would be those that were evaluated before.
+        self.streams = Streams::new(self.streams.bits() ^ nfev);
+        self.begin_again();
         Ok(())
     }
 
@@ -178,9 +201,18 @@ impl Search {
         self.one_point_batches
     }
 
-    /// Whether the search has ended. If not, the next batch has at least one point.
+    pub fn batch_size(&self) -> Option<u64> {
+        self.options.batch_size
+    }
+
+    /// The standard deviation of one evaluation at the best point.
+    pub fn noise(&self) -> f64 {
+        self.archive.noise.map_or(0.0, |noise| noise.deviation)
+    }
+
+    /// Whether the search has ended. If not, at least one point is ready.
     pub fn is_done(&mut self) -> bool {
-        if self.archive.repeats.is_some() {
+        if self.batch.repeats.is_some() {
             self.open();
         }
         self.stop.is_some()
@@ -189,8 +221,11 @@ impl Search {
     /// Notes the time spent. Past `max_time` the search ends with the values that it has.
     pub fn set_seconds(&mut self, seconds: f64) {
         self.budget.seconds = seconds;
-        let has_values = self.budget.nfev > 0 || !self.batch.answered.is_empty();
-        if has_values && self.budget.limits.max_time.is_some_and(|most| seconds >= most) {
+        for lane in self.rounds.iter_mut().flat_map(|rounds| &mut rounds.lanes) {
+            lane.budget.seconds = seconds;
+        }
+        let has_values = self.budget.nfev + self.budget.screened > 0 || self.batch.has_answers();
+        if has_values && self.limits.max_time.is_some_and(|most| seconds >= most) {
             self.halt(Stop::MaxTime);
         }
     }
@@ -204,9 +239,23 @@ impl Search {
     pub fn outcome(&self) -> Outcome {
         let (best, nfev) = self.provisional_best();
         let (success, message) = stop::verdict(self.stop, &best, &self.budget);
-        let max_violation = self.problem.outputs.violations(&best.values).fold(0.0, f64::max);
+        let max_violation = self.problem.outputs.max_violation(&best.values);
         let (x, values) = (best.x.clone(), best.values.clone());
         Outcome { x, values, max_violation, nfev, success, message }
+    }
+
+    /// The distinct minima with the user's sign, best first, and the number of starts.
+    pub fn minima(&self) -> (Vec<Minimum>, u64) {
+        let (best, Problem { space, .. }) = (self.provisional_best().0, &self.problem);
+        if !best.score.is_feasible() {
+            return (Vec::new(), self.archive.minima.starts);
+        }
+        let region = Region::new(space, self.archive.guess.as_deref(), Some(&best.x));
+        let mut minima =
+            self.archive.minima.led_by(&best.x, best.score.cost, &region.window(space, 1.0));
+        minima.iter_mut().for_each(|minimum| minimum.cost *= best.sign);
+        let reached = minima.iter().map(|minimum| minimum.count).sum();
+        (minima, self.archive.minima.starts.max(reached))
     }
 
     /// Reads the history so far. Values of an open batch count.
@@ -216,50 +265,51 @@ impl Search {
 
     /// The members of the latest population, one after the other.
     pub fn population(&self) -> Vec<f64> {
-        match self.portfolio.population(self.task.as_ref(), &self.problem.space) {
-            Some(members) => members.rows().iter().collect::<Vec<_>>().concat(),
+        let members = self.portfolio.population(self.batch.task.as_ref(), &self.problem.space);
+        match members.as_ref().map(Matrix::rows) {
+            Some(members) => members.iter().collect::<Vec<_>>().concat(),
             None => self.archive.best.x.clone(),
         }
     }
 
     fn provisional_best(&self) -> (Cow<'_, Best>, u64) {
         let (mut best, mut budget) = (Cow::Borrowed(&self.archive.best), self.budget.clone());
-        for place in (0..self.batch.answered.len()).filter(|&place| self.is_answered(place)) {
-            let mut values = self.batch.values[place * self.width()..][..self.width()].to_vec();
-            let point = self.points().slice(place..place + 1);
-            best.to_mut().absorb(point, &mut values, &self.problem.outputs, &mut budget);
+        // How far lanes had run ahead when a rule was met is chance, which must not show.
+        let is_broken_off = matches!(self.stop, None | Some(Stop::MaxTime | Stop::Callback));
+        let ahead =
+            self.rounds.iter().filter(|_| is_broken_off).flat_map(|it| it.answers(self.width()));
+        for (point, row) in self.batch.answers(self.width()).chain(ahead) {
+            best.to_mut().absorb(
+                Rows::single(point),
+                &mut row.to_vec(),
+                &self.problem.outputs,
+                &mut budget,
+            );
         }
         (best, budget.nfev)
     }
+}
 
-    /// Between two batches: stops the search, or makes sure that it has a task.
-    #[inline(always)]
-    fn decide(&mut self) {
-        self.stop = Stop::by_rule(&self.archive.best, &self.budget);
-        if self.stop.is_some() {
-            return;
-        }
-        let mut needs_task = self.task.as_ref().is_none_or(|task| task.is_done);
-        if let Some(repeats) = &self.archive.repeats {
-            if self.problem.space.point_count() == Some(repeats.len()) {
-                self.stop = Some(Stop::AllPoints);
-                return;
-            }
-            let sweeps = matches!(self.task, Some(Task { solver: AnySolver::Sweep(_), .. }));
-            needs_task |= !sweeps && repeats.have_run_dry(&self.budget);
-        }
-        if needs_task {
-            self.replace_task();
-        }
+/// The user's start points, once they and the options have been checked against the space.
+fn read_starts(space: &Space, Request { options, starts, .. }: Request<'_>) -> Result<Matrix> {
+    options.check(space.dim(), starts.map_or(0, |starts| starts.len()))?;
+    if options.method == Method::Surrogate {
+        surrogate::check_dim(space.free_dim())?;
     }
-
-    #[cold]
-    fn replace_task(&mut self) {
-        let Self { problem: Problem { space, outputs }, options, budget, archive, .. } = self;
-        let situation = Situation { space, outputs, options, budget, archive };
-        match self.portfolio.next(self.task.take(), situation) {
-            Ok(task) => self.task = Some(task),
-            Err(stop) => self.stop = Some(stop),
-        }
+    let mut given = Matrix::empty(space.dim());
+    for point in starts.into_iter().flat_map(Rows::iter) {
+        space.check_start(point)?;
+        // Adding zero turns an integer's -0 into 0, so that it is not taken for another point.
+        let values = given.push(point).iter_mut().zip(&space.variables);
+        values.filter(|(_, variable)| variable.integer).for_each(|(x, _)| *x += 0.0);
+    }
+    match space.first_unbounded() {
+        Some(index) if given.len() == 0 => Err(Error(format!(
+            "variable {index} lacks a finite bound, so its scale is unknown: give bounds, or a guess as x0"
+        ))),
+        Some(index) if !options.is_adaptive() => Err(Error(format!(
+            "variable {index} lacks a finite bound, which variant=\"classic\" needs"
+        ))),
+        _ => Ok(given),
     }
 }

@@ -37,6 +37,11 @@ impl Covariance {
         self.matrix.dim() > MAX_ROTATED
     }
 
+    pub fn variance_mut(&mut self, axis: usize) -> &mut f64 {
+        let row = if self.is_diagonal() { 0 } else { axis };
+        &mut self.matrix[row][axis]
+    }
+
     /// `C <- keep C + sum of weight(k) v_k v_k'`, over the rows v_k of `vectors`.
     pub fn blend(
         &mut self,

@@ -123,6 +123,13 @@ impl Matrix {
         &mut self[last]
     }
 
+    /// A matrix of these rows, padded or not.
+    pub fn from_rows<'a>(dim: usize, rows: impl IntoIterator<Item = &'a [f64]>) -> Self {
+        let mut matrix = Self::empty(dim);
+        rows.into_iter().for_each(|row| _ = matrix.push(row));
+        matrix
+    }
+
     /// All the padded rows, one after the other.
     #[inline(always)]
     pub fn flat(&self) -> &[f64] {

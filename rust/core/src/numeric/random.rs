@@ -6,6 +6,7 @@ use fearless_simd::{Bytes, SimdBase, f64x8, u64x8};
 use rand_xoshiro::SplitMix64;
 use rand_xoshiro::rand_core::{Rng, SeedableRng};
 use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use crate::numeric::math::{cos_turns, ln};
 use crate::numeric::simd::{Lanes, Simd, for_lanes, padded, vectorised};
@@ -84,6 +85,31 @@ impl Random {
         self.words.resize(kept + (wanted - kept).max(BLOCK).next_multiple_of(GENERATORS), 0.0);
         self.next = 0;
         vectorised!(simd => generate(simd, &mut self.state, &mut self.words[kept..]));
+    }
+}
+
+/// Hands out one stream after another, each fixed by the seed and its number.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Streams {
+    seed: u64,
+    count: u64,
+}
+
+impl Streams {
+    pub fn new(seed: u64) -> Self {
+        Self { seed, count: 0 }
+    }
+
+    /// The seed of the next stream, which also serves as random bits.
+    pub fn bits(&mut self) -> u64 {
+        self.count += 1;
+        // Seeds that differ by SplitMix64's increment would give overlapping streams.
+        let later = || xxh3_64_with_seed(&self.count.to_le_bytes(), self.seed);
+        if self.count == 1 { self.seed } else { later() }
+    }
+
+    pub fn next(&mut self) -> Random {
+        Random::new(self.bits())
     }
 }
 

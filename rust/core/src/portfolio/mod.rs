@@ -1,200 +1,208 @@
-//! The only place that knows what follows what. A search is a chain of starts: a swarm from uniform
-//! points, perhaps CMA-ES, and then a local search.
+//! The only place that knows what follows what, and how the workers are shared.
+//!
+//! A search opens with one batch. Then a policy runs in one lane, or several do side by side. Under
+//! noise it closes with fresh evaluations of the best point.
 
+mod basins;
 mod fitting;
+mod frugal;
+mod ipop;
+mod lane;
+mod layout;
+mod noise;
+mod opening;
+mod policy;
 mod refinement;
+mod region;
+mod restarts;
 mod schedule;
 mod situation;
+mod start;
+mod walls;
 
-use fitting::Fitting;
-use refinement::Refinement;
-use schedule::{Kind, Plan, Schedule};
+use lane::Lane;
+use noise::Watch;
+use policy::Policy;
+pub use region::Region;
 use serde::{Deserialize, Serialize};
 pub use situation::Situation;
 
-use crate::archive::repeats::MAX_POINTS;
-use crate::budget::Allotment;
+use crate::archive::Opening;
 use crate::numeric::matrix::Matrix;
-use crate::numeric::random::Random;
-use crate::options::Method;
-use crate::problem::{Candidate, Coordinates, Domain, Score, Space};
-use crate::solvers::cmaes::Cmaes;
-use crate::solvers::interaction::Interaction;
-use crate::solvers::surrogate::Surrogate;
-use crate::solvers::swarm::{Swarm, population_size};
-use crate::solvers::sweep::Sweep;
-use crate::solvers::{AnySolver, Solver, Task};
+use crate::problem::{Coordinates, Score, Space};
+use crate::solvers::{AnySolver, Task};
 use crate::stop::Stop;
 
-/// The share of its allotment after which a swarm hands over to CMA-ES, and the first step size
-/// of that as a share of the swarm's spread. Tuned on BBOB.
-const HANDOVER: f64 = 0.15;
-const HANDOVER_STEP: f64 = 0.4;
+/// What the driver is to do.
+pub enum Order {
+    Run(Box<Task>),
+    /// Run lanes of these widths side by side.
+    Split(Vec<usize>),
+    /// Let the lanes finish their batches, and go on in one.
+    Merge,
+    Stop(Stop),
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+enum Stage {
+    /// With the user's start points.
+    New(Matrix),
+    /// With the coordinates in which each point was drawn.
+    Opening(Vec<Option<Coordinates>>),
+    Opened,
+    Running,
+}
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Portfolio {
-    random: Random,
-    schedule: Schedule,
-    fitting: Option<Fitting>,
-    /// The user's start points, until they are asked.
-    starts: Matrix,
-    plan: Option<Plan>,
-    refinement: Option<Refinement>,
-    /// The least feasible cost before the present start.
-    cost_to_beat: f64,
-    /// The last finished task that has a population.
-    shown: Option<Task>,
+    stage: Stage,
+    /// The lane of the whole width, and those that share the width for a time.
+    main: Lane,
+    sides: Vec<Lane>,
+    /// The last population of a task that has ended.
+    shown: Option<Matrix>,
 }
 
 impl Portfolio {
-    pub fn new(starts: Matrix, random: Random) -> Self {
-        let (schedule, cost_to_beat) = (Schedule::new(), f64::INFINITY);
-        Self {
-            random,
-            schedule,
-            fitting: None,
-            starts,
-            plan: None,
-            refinement: None,
-            cost_to_beat,
-            shown: None,
-        }
+    pub fn new(mut given: Matrix, situation: &mut Situation<'_>) -> Self {
+        situation.archive.guess = given.rows().iter().next().map(<[f64]>::to_vec);
+        let main = Lane::new(Policy::choose(&mut given, situation), Watch::new(situation));
+        Self { stage: Stage::New(given), main, sides: Vec::new(), shown: None }
     }
 
-    /// The task that follows `finished`, or why there is none.
-    pub fn next(&mut self, finished: Option<Task>, situation: Situation<'_>) -> Result<Task, Stop> {
-        let Situation { archive, budget, space, .. } = situation;
-        self.fitting = self.fitting.take().or_else(|| Fitting::new(situation));
-        if let Some(fitting) = &mut self.fitting {
-            let task = fitting.next(finished.as_ref(), &self.starts, &mut self.random, situation);
-            return task.ok_or(Stop::Converged);
+    /// What follows `task`, which is done or has paused, in the lane of the whole width.
+    pub fn next(&mut self, task: Option<Task>, situation: &mut Situation<'_>) -> Order {
+        if let Stage::New(given) = &self.stage {
+            let wants_sample = self.main.policy.wants_sample(situation);
+            if situation.space.free_dim() > 0
+                && (given.len() > 0 || wants_sample || layout::may_split(situation))
+            {
+                let (task, drawn_in) = opening::task(given, wants_sample, situation);
+                self.stage = Stage::Opening(drawn_in);
+                return order(Ok(task), situation);
+            }
+            self.stage = Stage::Running;
         }
-        let is_dry = archive.repeats.as_ref().is_some_and(|it| it.have_run_dry(budget));
-        let task = match finished {
-            Some(Task { solver: AnySolver::Sweep(_), .. }) => return Err(Stop::AllPoints),
-            _ if is_dry || space.free_dim() == 0 => Err(Stop::NoNewPoints),
-            None if self.plan.is_some() => Err(Stop::Converged),
-            None => Ok(self.start(situation)),
-            Some(task) => self.follow(task, situation).ok_or(Stop::Converged),
-        };
-        task.or_else(|stop| self.sweep(situation).ok_or(stop))
+        self.receive(task, situation);
+        if let Stage::Opened = self.stage {
+            if let Some(errand) = self.main.errand(false, situation) {
+                return order(Ok(errand), situation);
+            }
+            self.stage = Stage::Running;
+            if let Some(widths) = self.split(situation) {
+                return Order::Split(widths);
+            }
+            self.main.policy.begin_at(leads(situation, 1).collect());
+        }
+        order(self.main.next(situation), situation)
     }
 
-    /// The population to show while `task` is at work.
-    pub fn population(&self, task: Option<&Task>, space: &Space) -> Option<Matrix> {
-        let is_new = matches!(task, Some(Task { solver: AnySolver::Swarm(swarm), .. }) if !swarm.has_started());
-        let tasks = if is_new { [self.shown.as_ref(), task] } else { [task, self.shown.as_ref()] };
-        tasks.into_iter().flatten().find_map(|task| task.population(space))
-    }
-
-    fn task(
-        &self,
-        solver: impl Into<AnySolver>,
-        space: &Space,
-        domain: Domain,
-        allotment: Allotment,
-    ) -> Task {
-        Task::new(solver, space, domain, self.random.clone(), allotment)
-    }
-
-    fn follow(&mut self, task: Task, situation: Situation<'_>) -> Option<Task> {
-        let Situation { space, outputs, options, budget, archive } = situation;
-        self.random = task.random.clone();
-        if let AnySolver::Interaction(test) = &task.solver {
-            self.schedule.interaction = Some(test.is_found);
-            return Some(self.start(situation));
-        }
-        if let AnySolver::Surrogate(_) = task.solver {
-            self.shown = Some(task);
-            self.cost_to_beat = archive.best.score.feasible_cost();
-            return options.restarts().then(|| self.start(situation));
-        }
-        let plan = self.plan?;
-        let (mut score, mut domain) = (Score::WORST, task.domain.clone());
-        if let AnySolver::Swarm(swarm) = &task.solver {
-            let (found, spread) = (swarm.best(), swarm.spread(&domain));
-            self.shown = Some(task);
-            if let Some(mut found) = found {
-                score = outputs.score(&found.values);
-                if options.refines() {
-                    to_cube(space, &mut domain, &mut found);
-                    self.refinement = Some(Refinement::new(found.clone(), self.cost_to_beat));
-                    let progress = plan.allotment.progress(budget);
-                    if plan.kind == Kind::Cmaes && progress < 1.0 {
-                        let step = (HANDOVER_STEP * spread).max(1e-9);
-                        let left = plan.allotment.span * (1.0 - progress);
-                        let cmaes = Cmaes::new(&domain, found, step, left, progress);
-                        return Some(self.task(cmaes, space, domain, plan.allotment));
-                    }
+    fn receive(&mut self, task: Option<Task>, situation: &mut Situation<'_>) {
+        let Some(task) = task else { return };
+        match (&mut self.stage, &task.solver) {
+            (Stage::Opening(drawn_in), AnySolver::Points(points)) if task.is_done => {
+                opening::note(&task, points, std::mem::take(drawn_in), situation);
+                self.main.watch.iter_mut().for_each(|watch| watch.observe(&task, situation));
+                self.shown = Some(Matrix::from_rows(situation.space.dim(), task.points().iter()));
+                self.stage = Stage::Opened;
+            }
+            _ => {
+                if task.is_done {
+                    self.shown = task.population(situation.space).or(self.shown.take());
                 }
+                self.main.receive(task, situation);
             }
-        } else {
-            self.refinement.as_mut()?.note(outputs, task.solver);
         }
-        if let Some(refinement) = &mut self.refinement {
-            if let Some(solver) = refinement.next(&domain, outputs) {
-                return Some(self.task(solver, space, domain, plan.allotment));
-            }
-            score = outputs.score(&refinement.best.values);
-        }
-        self.refinement = None;
-        self.schedule.finish(&plan, score, budget);
-        self.cost_to_beat = archive.best.score.feasible_cost();
-        options.restarts().then(|| self.start(situation))
     }
 
-    fn start(&mut self, situation: Situation<'_>) -> Task {
-        let Situation { space, options, outputs, budget, .. } = situation;
-        if options.method == Method::Surrogate {
-            let domain = Domain::new(space, Coordinates::Cube);
-            let exact = std::mem::replace(&mut self.starts, Matrix::empty(space.dim()));
-            let mut starts = Matrix::zeros(exact.len(), domain.dim);
-            (0..exact.len()).for_each(|row| domain.encode(space, &exact[row], &mut starts[row]));
-            let run = Surrogate::new(&domain, outputs, self.cost_to_beat).starting_at(&starts);
-            let mut task = self.task(run, space, domain, Allotment::new(budget, 1.0, 1.0));
-            task.exact = exact;
-            return task;
+    fn split(&mut self, situation: &mut Situation<'_>) -> Option<Vec<usize>> {
+        // A lane cannot take in more outputs, nor average on its own.
+        let is_ready = situation.budget.nfev > 0 && situation.archive.noise.is_none();
+        let lanes = (is_ready && layout::may_split(situation)).then(|| layout::lanes(situation))?;
+        if lanes.len() < 2 {
+            return None;
         }
-        if self.plan.is_some() && self.schedule.awaits_test(situation) {
-            let domain = Domain::new(space, Coordinates::Cube);
-            let test = Interaction::new(&domain, &mut self.random);
-            return self.task(test, space, domain, Allotment::new(budget, 1.0, 1.0));
+        let (widths, mut policies): (Vec<usize>, Vec<Policy>) = lanes.into_iter().unzip();
+        debug_assert_eq!(widths.iter().sum::<usize>(), situation.width);
+        let mut descending: Vec<_> =
+            policies.iter_mut().filter(|it| it.wants_sample(situation)).collect();
+        let count = descending.len();
+        for (lane, policy) in descending.iter_mut().enumerate() {
+            policy.begin_at(leads(situation, count).skip(lane).step_by(count).collect());
         }
-        let plan = *self.plan.insert(self.schedule.plan(situation, &mut self.random));
-        let domain = Domain::new(space, plan.coordinates);
-        let exact = std::mem::replace(&mut self.starts, Matrix::empty(space.dim()));
-        let mut starts = Matrix::zeros(exact.len(), domain.dim);
-        (0..exact.len()).for_each(|row| domain.encode(space, &exact[row], &mut starts[row]));
-        let size = population_size(options, domain.dim, plan.allotment.span);
-        let mut swarm = Swarm::new(options, &domain, size, starts.rows(), &mut self.random);
-        if plan.kind == Kind::Cmaes {
-            swarm = swarm.until(HANDOVER);
-        }
-        let mut task = self.task(swarm, space, domain, plan.allotment);
-        task.exact = exact;
-        task
+        let mut watch = self.main.watch.as_ref().map(|watch| watch.moved_to(0, situation));
+        self.sides = policies.into_iter().map(|policy| Lane::new(policy, watch.take())).collect();
+        Some(widths)
     }
 
-    /// What the solvers cannot find in a small space is swept up, if the budget covers it.
-    fn sweep(&self, Situation { space, budget, archive, .. }: Situation<'_>) -> Option<Task> {
-        let (count, seen) = (space.point_count()?, archive.repeats.as_ref()?.len());
-        let is_affordable = budget.limits.max_evals.is_some()
-            && count <= MAX_POINTS as u64
-            && count - seen <= budget.allowance();
-        let sweep = Sweep::new(space).filter(|_| is_affordable || count == 1)?;
-        let allotment = Allotment::new(budget, count as f64, 1.0);
-        Some(self.task(sweep, space, Domain::new(space, Coordinates::Natural), allotment))
+    /// The same as `next`, for one of the lanes that `Order::Split` asked for.
+    pub fn next_in(
+        &mut self,
+        lane: usize,
+        task: Option<Task>,
+        situation: &mut Situation<'_>,
+    ) -> Order {
+        if let Some(task) = task {
+            if task.is_done {
+                self.shown = task.population(situation.space).or(self.shown.take());
+            }
+            self.sides[lane].receive(task, situation);
+        }
+        if situation.archive.noise.is_some() {
+            return Order::Merge;
+        }
+        match self.sides[lane].next(situation) {
+            Err(Stop::NoNewPoints) => Order::Merge,
+            next => order(next, situation),
+        }
+    }
+
+    /// Goes on in one lane, from the best point of all.
+    pub fn merge(&mut self, situation: &mut Situation<'_>) {
+        self.sides.clear();
+        let best = situation.archive.best.candidate(situation.outputs);
+        let lead = best.map(|candidate| Opening { candidate, drawn_in: Some(Coordinates::Cube) });
+        self.main.policy.begin_at(lead.into_iter().collect());
+    }
+
+    /// The evaluations that the close needs, under noise.
+    pub fn reserve(&self, situation: &Situation<'_>) -> u64 {
+        Watch::reserve(situation)
+    }
+
+    /// Whether the search must close before it stops.
+    pub fn must_close(&self, nfev: u64) -> bool {
+        self.main.watch.as_ref().is_some_and(|watch| watch.must_close(nfev))
+    }
+
+    /// The next errand of the close.
+    pub fn close(&mut self, task: Option<Task>, situation: &mut Situation<'_>) -> Option<Task> {
+        self.receive(task, situation);
+        let mut errand = self.main.errand(true, situation)?;
+        errand.width = situation.width;
+        Some(errand)
+    }
+
+    /// The latest population, while `task` is at work.
+    pub fn population(&self, task: Option<&Task>, space: &Space) -> Option<Matrix> {
+        let mut tasks = task.into_iter().chain(&self.main.held);
+        tasks.find_map(|task| task.population(space)).or_else(|| self.shown.clone())
     }
 }
 
-/// Local solvers work in a cube, with each integer in the middle of its cell.
-fn to_cube(space: &Space, domain: &mut Domain, found: &mut Candidate) {
-    if domain.coordinates == Coordinates::Natural {
-        let (mut point, mut natural) = (Matrix::empty(domain.dim), Matrix::empty(space.dim()));
-        point.push(&found.point);
-        domain.decode(space, point.rows(), &mut natural);
-        *domain = Domain::new(space, Coordinates::Cube);
-        domain.encode(space, &natural[0], &mut found.point);
-    }
-    domain.snap(&mut found.point);
+fn order(next: Result<Task, Stop>, situation: &Situation<'_>) -> Order {
+    next.map_or_else(Order::Stop, |mut task| {
+        task.width = situation.width;
+        Order::Run(Box::new(task))
+    })
+}
+
+/// The points of the opening that get a local search: each of the user's, and the best uniform
+/// ones until there are `count` in all.
+fn leads(situation: &Situation<'_>, count: usize) -> impl Iterator<Item = Opening> {
+    let is_useful = |it: &&Opening| situation.outputs.score(&it.candidate.values) < Score::WORST;
+    let opening = situation.archive.opening.iter().filter(is_useful);
+    let (given, drawn): (Vec<_>, Vec<_>) = opening.partition(|it| it.drawn_in.is_none());
+    let more = count.saturating_sub(given.len());
+    given.into_iter().chain(drawn.into_iter().take(more)).cloned()
 }

@@ -1,59 +1,216 @@
 //! The local search that ends a start. Integers move to better neighbours, and real variables
-//! descend, in turn until neither gains.
+//! descend, in turn until neither gains. Then it tries the point's own scale, and opposite walls.
 
 use serde::{Deserialize, Serialize};
 
-use crate::problem::{Candidate, Domain, Outputs};
+use super::situation::Situation;
+use super::walls;
+use crate::archive::Finding;
+use crate::problem::{Candidate, Coordinates, Domain};
 use crate::solvers::local::{IntegerSearch, QuasiNewton};
-use crate::solvers::{AnySolver, Solver};
+use crate::solvers::{AnySolver, Task};
 
+/// A descent starts again if the magnitude of a loose variable has changed by this factor.
+const RESCALE: f64 = 100.0;
+/// How often that may happen, and how often it may go round to an opposite wall.
+const MAX_RESCALES: u32 = 4;
+const MAX_CROSSINGS: u32 = 16;
+/// Starts agree within this share of their cost and this share of what they gained.
+const AGREEMENT: (f64, f64) = (1e-6, 1e-9);
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+enum Step {
+    LeavingWalls,
+    Descending,
+    Stepping,
+    Crossing,
+}
+
+/// Its points are the user's, since each solver may have other coordinates.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Refinement {
     pub best: Candidate,
+    first_cost: f64,
     /// The least feasible cost of earlier starts.
     cost_to_beat: f64,
+    coordinates: Coordinates,
+    /// The scale of each loose variable.
+    units: Vec<Option<f64>>,
+    is_cautious: bool,
+    step: Option<Step>,
+    /// Whether integers with many values have descended along with the reals.
+    is_relaxed: bool,
     /// Whether the real variables of `best` have been refined for its integers.
     is_settled: bool,
-    /// Whether the neighbours of `best` are yet to be tried.
+    has_converged: bool,
+    /// Whether the integer neighbours of `best`, and its opposite walls, are yet to be tried.
     has_moved: bool,
-    /// The neighbours of `best` that are yet to be refined, best first.
+    may_cross: bool,
+    /// Other points to descend from, best first.
     runners_up: Vec<Candidate>,
+    rescales: u32,
+    crossings: u32,
 }
 
 impl Refinement {
-    pub fn new(start: Candidate, cost_to_beat: f64) -> Self {
-        let runners_up = Vec::new();
-        Self { best: start, cost_to_beat, is_settled: false, has_moved: true, runners_up }
-    }
-
-    /// Takes what the last solver found.
-    pub fn note(&mut self, outputs: &Outputs, solver: AnySolver) {
-        let better =
-            solver.best().filter(|it| outputs.score(&it.values) < outputs.score(&self.best.values));
-        let has_gained = better.map(|better| self.best = better).is_some();
-        self.has_moved |= has_gained;
-        if let AnySolver::IntegerSearch(search) = solver {
-            self.is_settled &= !has_gained;
-            (self.has_moved, self.runners_up) = (false, search.runners_up);
+    pub fn new(
+        start: Candidate,
+        coordinates: Coordinates,
+        cost_to_beat: f64,
+        situation: &Situation<'_>,
+    ) -> Self {
+        let space = situation.space;
+        // Logarithms already follow a variable's magnitude, but they need its bounds.
+        let is_bent = space.first_unbounded().is_none() && coordinates.bend(space);
+        Self {
+            first_cost: start.values[0],
+            cost_to_beat,
+            coordinates: if is_bent { coordinates } else { Coordinates::Cube },
+            units: if is_bent { Vec::new() } else { situation.scales(Some(&start.point)).widths },
+            best: start,
+            is_cautious: false,
+            step: None,
+            is_relaxed: false,
+            is_settled: false,
+            has_converged: true,
+            has_moved: true,
+            may_cross: true,
+            runners_up: Vec::new(),
+            rescales: 0,
+            crossings: 0,
         }
     }
 
-    /// The next solver, or `None` when the refinement is over.
-    pub fn next(&mut self, domain: &Domain, outputs: &Outputs) -> Option<AnySolver> {
-        let descend = |start: &Candidate, cost_to_beat| {
-            Some(QuasiNewton::new(domain, outputs, start, cost_to_beat).into())
+    /// Has it keep to the basin in which it starts.
+    pub fn cautious(self) -> Self {
+        Self { is_cautious: true, ..self }
+    }
+
+    /// How far the cost has fallen.
+    pub fn gain(&self) -> f64 {
+        Some((self.first_cost - self.best.values[0]).abs())
+            .filter(|it| it.is_finite())
+            .unwrap_or(0.0)
+    }
+
+    pub fn finding(&self, situation: &Situation<'_>) -> Finding {
+        let score = situation.outputs.score(&self.best.values);
+        let noise = situation.archive.noise.map_or(0.0, |noise| noise.robust);
+        Finding {
+            candidate: self.best.clone(),
+            is_minimum: self.has_converged && score.is_feasible(),
+            tolerance: AGREEMENT.0 * score.cost.abs() + AGREEMENT.1 * self.gain() + 5.0 * noise,
+        }
+    }
+
+    /// Takes what the last task has found, whether it is done or not.
+    pub fn note(&mut self, task: &Task, Situation { space, outputs, .. }: &Situation<'_>) {
+        let was_undefined = self.best.values[0] == f64::INFINITY;
+        let is_better =
+            |it: &Candidate| outputs.score(&it.values) < outputs.score(&self.best.values);
+        let has_gained = task.best(space).filter(is_better).map(|it| self.best = it).is_some();
+        self.has_moved |= has_gained;
+        self.may_cross |= has_gained;
+        let decoded = |candidate: &Candidate| task.domain.decoded(space, candidate);
+        match (&task.solver, self.step) {
+            (AnySolver::IntegerSearch(search), _) => {
+                self.is_settled &= !has_gained;
+                self.has_moved = false;
+                self.runners_up = search.runners_up.iter().map(decoded).collect();
+            }
+            (AnySolver::QuasiNewton(_), _) if was_undefined && self.best.values[0].is_finite() => {
+                (self.is_settled, self.first_cost) = (false, self.best.values[0]);
+            }
+            (AnySolver::QuasiNewton(descent), _) if has_gained => {
+                self.has_converged = descent.has_converged()
+            }
+            (AnySolver::Points(points), Some(Step::LeavingWalls)) => {
+                let inside = Some(points.candidate(0)).filter(|it| it.values[0].is_finite());
+                self.is_settled = inside.is_some();
+                self.runners_up.extend(inside.as_ref().map(decoded));
+            }
+            (AnySolver::Points(points), _) => {
+                self.runners_up.extend(
+                    walls::way_on(points, &self.best.values, outputs).as_ref().map(decoded),
+                );
+            }
+            _ => {}
+        }
+    }
+
+    /// The next task, or `None` when the refinement is over.
+    pub fn next(&mut self, situation: &mut Situation<'_>) -> Option<Task> {
+        let (space, outputs) = (situation.space, situation.outputs);
+        let is_leading = outputs.score(&self.best.values).feasible_cost() <= self.cost_to_beat;
+        if self.step == Some(Step::Descending) && is_leading && self.rescales < MAX_RESCALES {
+            self.rescale(situation);
+        }
+        if self.is_relaxed && space.has_integers() && self.coordinates != Coordinates::Cube {
+            // An integer in logarithms has no neighbours.
+            let integers = space.free_variables().filter(|variable| variable.integer).count();
+            if Domain::new(space, self.coordinates).integers.len() < integers {
+                (self.coordinates, self.is_relaxed) = (Coordinates::Cube, false);
+            }
+        }
+        let domain = Domain::with_units(space, self.coordinates, &self.units);
+        let mut best = domain.encoded(space, &self.best);
+        domain.snap(&mut best.point);
+        let is_affordable = QuasiNewton::fits_in_memory(&domain, outputs)
+            && situation.budget.allowance() > domain.dim as u64;
+        let can_descend = is_affordable && domain.integers.len() < domain.dim;
+        let descent = |start: &Candidate, cost_to_beat: f64, is_cautious: bool| {
+            let descent = QuasiNewton::new(&domain, outputs, start, cost_to_beat);
+            if is_cautious { descent.cautious() } else { descent }
         };
-        if self.has_moved && !domain.integers.is_empty() {
-            Some(IntegerSearch::new(domain, self.best.clone()).into())
-        } else if domain.integers.len() == domain.dim {
-            None
+        let off_walls = || walls::inside(&domain, &best.point).filter(|_| can_descend);
+        let (step, solver): (Step, AnySolver) = if let Some(points) =
+            (self.is_cautious && self.step.is_none()).then(off_walls).flatten()
+        {
+            (Step::LeavingWalls, points.into())
+        } else if !std::mem::replace(&mut self.is_relaxed, true)
+            && is_affordable
+            && QuasiNewton::fine_integers(&domain).next().is_some()
+        {
+            let relaxed = descent(&best, self.cost_to_beat, self.is_cautious);
+            (Step::Descending, relaxed.with_fine_integers(&domain).into())
+        } else if self.has_moved
+            && !domain.integers.is_empty()
+            && self.step != Some(Step::LeavingWalls)
+        {
+            (Step::Stepping, IntegerSearch::new(&domain, best).into())
+        } else if !can_descend {
+            self.has_converged &= domain.integers.len() == domain.dim;
+            return None;
         } else if !std::mem::replace(&mut self.is_settled, true) {
-            descend(&self.best, self.cost_to_beat)
-        } else if self.runners_up.is_empty() {
-            None
-        } else {
+            (Step::Descending, descent(&best, self.cost_to_beat, self.is_cautious).into())
+        } else if !self.runners_up.is_empty() {
+            let mut start = domain.encoded(space, &self.runners_up.remove(0));
+            domain.snap(&mut start.point);
             let own = outputs.score(&self.best.values).feasible_cost();
-            descend(&self.runners_up.remove(0), self.cost_to_beat.min(own))
+            let is_first = self.step == Some(Step::LeavingWalls);
+            let cost_to_beat =
+                if is_first { self.cost_to_beat } else { self.cost_to_beat.min(own) };
+            let is_cautious = is_first || self.step == Some(Step::Crossing);
+            (Step::Descending, descent(&start, cost_to_beat, is_cautious).into())
+        } else if std::mem::take(&mut self.may_cross)
+            && self.has_converged
+            && self.crossings < MAX_CROSSINGS
+        {
+            self.crossings += 1;
+            (Step::Crossing, walls::opposites(&domain, &best.point)?.into())
+        } else {
+            return None;
+        };
+        self.step = Some(step);
+        Some(situation.task(solver, domain, situation.rest()))
+    }
+
+    /// Has the descent start again at the point's own scale, if that is far from the last one.
+    fn rescale(&mut self, situation: &Situation<'_>) {
+        let region = situation.scales(Some(&self.best.point));
+        if region.differs(&self.units, RESCALE) {
+            (self.units, self.is_settled, self.is_relaxed) = (region.widths, false, false);
+            self.rescales += 1;
         }
     }
 }

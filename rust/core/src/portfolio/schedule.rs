@@ -1,131 +1,283 @@
-//! How the budget is split into runs: short ones, which give the refiner a start, and ever longer
-//! ones, which search.
+//! How the budget is split into starts: short ones, which give a local search somewhere to begin,
+//! and ever longer ones, which search. The numbers were tuned on BBOB and the curve fits.
 //!
 //! Where the variables interact, moves of one coordinate are of little use against a rugged
-//! function, so every other long run soon hands over to averaging.
+//! function, so in every other long start the swarm soon hands over to CMA-ES.
 
 use serde::{Deserialize, Serialize};
 
 use super::situation::Situation;
-use crate::budget::{Allotment, Budget};
-use crate::numeric::random::Random;
-use crate::problem::{Coordinates, Score};
+use crate::budget::Allotment;
+use crate::knob;
+use crate::numeric::math::quantile;
+use crate::problem::{Coordinates, Score, Variable};
 
-/// With fewer evaluations per variable left, only short runs are made.
-const LEAST_LONG_RUN: f64 = 300.0;
-/// The share of what is left that a long run may take when a refinement is to follow.
-const LONG_RUN_SHARE: f64 = 0.85;
+/// Evaluations per variable: of a short swarm, of the first long one, and of the first that hands
+/// over. The last two double each time.
+const SHORT: f64 = 10.0;
+const LONG: f64 = 2000.0;
+const HANDED_OVER: f64 = 1200.0;
+/// With fewer evaluations per variable left, only short starts are made.
+pub const LEAST_LONG: f64 = 300.0;
+/// The share of what is left that a short swarm may take, and a long one that is to be refined.
+const SHORT_SHARE: f64 = 0.5;
+const LONG_SHARE: f64 = 0.85;
+/// The evaluations of short starts for each of a long one: while a short one leads, otherwise, and
+/// with integers, on which a local search does less from a poor start.
+const SHORT_PER_LONG: [f64; 3] = [3.0, 0.5, 0.2];
+/// Two starts tie within this share of their cost, and this share of what a short one gains.
+const TIE: (f64, f64) = (1e-10, 1e-11);
+/// A gain below this share of the cost may be that of a plateau, where ties prove nothing.
+const PLATEAU: f64 = 1e-6;
+/// A search with no stopping rule ends when all of its starts tie: the first of these counts of
+/// them, or the second once they have taken `LEAST_LONG`.
+const UNANIMOUS: (u32, u32) = (12, 6);
+/// Or when this many starts tie for the best, and this many of them are long.
+const MAJORITY: (u32, u32) = (4, 2);
+/// How much wider than its own scale a variable with no bound is searched now and then.
+const FAR: [f64; 2] = [10.0, 1e3];
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub enum Kind {
     Short,
     Long,
-    Cmaes,
+    HandedOver,
 }
 
-/// One start, and the part of the budget that it may use.
+/// Which starts a lane makes.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub enum Role {
+    All,
+    Short,
+    Long,
+}
+
+/// The part of a loose box in which a start is drawn.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub enum Reach {
+    /// Round the best point, at its own scale.
+    Near,
+    /// All of it, and so many times its scale of a variable with no bound.
+    Far(f64),
+}
+
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Plan {
     pub kind: Kind,
     pub coordinates: Coordinates,
+    pub reach: Reach,
     pub allotment: Allotment,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Schedule {
-    /// The number of runs of each `Kind`, and the evaluations spent on them and their refinement.
-    runs: [u32; 3],
+    role: Role,
+    /// For each `Kind`: the starts planned and ended, those that tie for the best, and the
+    /// evaluations spent.
+    planned: [u32; 3],
+    ended: [u32; 3],
+    ties: [u32; 3],
     spent: [u64; 3],
     /// Whether the variables interact, once that has been tested.
     pub interaction: Option<bool>,
-    /// The best violation and cost that a run has reached, and the coordinates of that run.
+    /// The best that a start has reached, and the coordinates of that start.
     best: Score,
-    best_coordinates: Coordinates,
-    /// Whether it was a short run that last found a better basin.
-    short_runs_lead: bool,
+    pub best_coordinates: Coordinates,
+    /// Whether it was a short start that last found a better basin.
+    short_leads: bool,
+    /// The least that a short start has gained, which gives f a scale.
+    least_gain: f64,
+    /// Where the first starts ended.
+    costs: Vec<f64>,
 }
 
 impl Schedule {
-    pub fn new() -> Self {
+    pub fn new(role: Role) -> Self {
         Self {
-            runs: [0; 3],
+            role,
+            planned: [0; 3],
+            ended: [0; 3],
+            ties: [0; 3],
             spent: [0; 3],
             interaction: None,
             best: Score::WORST,
             best_coordinates: Coordinates::Cube,
-            short_runs_lead: true,
+            short_leads: true,
+            least_gain: f64::INFINITY,
+            costs: Vec::new(),
         }
     }
 
-    /// Whether the next run depends on a test of interaction.
-    pub fn awaits_test(&self, situation: Situation<'_>) -> bool {
-        let Situation { space, options, outputs, .. } = situation;
-        self.interaction.is_none()
-            && self.next_kind(situation) != Kind::Short
-            && (options.is_adaptive() && options.refines() && options.population.is_none())
-            && (space.free_dim() > 1 && !space.has_integers() && !outputs.is_constrained())
+    pub fn starts(&self) -> u32 {
+        self.ended.iter().sum()
     }
 
-    fn next_kind(&self, situation: Situation<'_>) -> Kind {
-        let ([short, long, averaged], spent) = (self.runs, self.spent.map(|spent| spent as f64));
-        let short_per_long = match (self.short_runs_lead, situation.space.has_integers()) {
-            (true, _) => 3.0,
-            (false, false) => 0.5,
-            // The refiner changes one integer at a time, so it does less from a poor start.
-            (false, true) => 0.2,
+    pub fn has_planned(&self) -> bool {
+        self.planned != [0; 3]
+    }
+
+    /// Whether the next start depends on a test of interaction.
+    pub fn awaits_test(&self, situation: &Situation<'_>) -> bool {
+        let Situation { space, options, .. } = situation;
+        self.interaction.is_none()
+            && (options.is_adaptive() && options.refines() && options.restarts())
+            && space.free_dim() > 1
+            && self.next_kind(situation) != Kind::Short
+    }
+
+    /// Whether a start has ended below this score by more than a tie.
+    pub fn is_ahead_of(&self, score: Score) -> bool {
+        Score { cost: self.best.cost + self.tolerance(score.cost), ..self.best } < score
+    }
+
+    fn is_unanimous(&self) -> bool {
+        self.ties == self.ended
+    }
+
+    /// Whether more starts are unlikely to find anything better.
+    pub fn agrees(&self, situation: &Situation<'_>) -> bool {
+        let Situation { budget, archive, space, .. } = situation;
+        let ties: u32 = self.ties.iter().sum();
+        let is_long = budget.nfev as f64 >= LEAST_LONG * space.free_dim() as f64;
+        let is_enough = (self.is_unanimous()
+            && ties >= if is_long { UNANIMOUS.1 } else { UNANIMOUS.0 })
+            || (ties >= MAJORITY.0 && ties - self.ties[Kind::Short as usize] >= MAJORITY.1);
+        is_enough
+            && budget.limits.is_open
+            && archive.noise.is_none()
+            && self.least_gain.is_finite()
+            && self.best.feasible_cost()
+                <= situation.cost_to_beat() + self.tolerance(self.best.cost)
+    }
+
+    /// How far the typical start has ended above the best.
+    pub fn typical_lag(&self) -> Option<f64> {
+        quantile(&mut self.costs.clone(), 0.5).map(|cost| cost - self.best.cost)
+    }
+
+    pub fn next_kind(&self, situation: &Situation<'_>) -> Kind {
+        let ([short, long, handed_over], spent) = (self.ended, self.spent.map(|it| it as f64));
+        let ratio = SHORT_PER_LONG
+            [if self.short_leads { 0 } else { 1 + usize::from(situation.space.has_integers()) }];
+        let has_turn = spent[0] <= ratio * (spent[1] + spent[2])
+            || (short < 3 && tries_logarithms(situation))
+            || (situation.budget.limits.is_open && self.is_unanimous() && short < UNANIMOUS.0);
+        let is_short = match self.role {
+            _ if situation.left_per_variable() < LEAST_LONG => true,
+            Role::All => has_turn,
+            role => role == Role::Short,
         };
-        let is_short = spent[0] <= short_per_long * (spent[1] + spent[2])
-            || situation.left() < LEAST_LONG_RUN * situation.space.free_dim() as f64
-            || (tries_logarithms(situation) && short < 2);
         if is_short && situation.options.restarts() && situation.options.refines() {
             Kind::Short
-        } else if self.interaction == Some(true) && averaged <= long {
-            Kind::Cmaes
+        } else if self.interaction == Some(true) && handed_over <= long {
+            Kind::HandedOver
         } else {
             Kind::Long
         }
     }
 
-    pub fn plan(&self, situation: Situation<'_>, random: &mut Random) -> Plan {
-        let Situation { space, options, budget, .. } = situation;
+    pub fn plan(&mut self, situation: &mut Situation<'_>) -> Plan {
+        let Situation { space, options, budget, .. } = *situation;
         let (kind, left) = (self.next_kind(situation), situation.left());
-        let earlier = self.runs[kind as usize];
-        let growth = (1u64 << earlier.min(40)) as f64;
-        // Evaluations per variable, and the share of what is left that may be taken.
+        let turn = self.planned[kind as usize];
+        self.planned[kind as usize] += 1;
+        let growth = (1u64 << turn.min(40)) as f64;
         let (length, share) = match kind {
-            Kind::Short => (10.0, 0.5),
-            Kind::Long => (2000.0 * growth, if options.refines() { LONG_RUN_SHARE } else { 1.0 }),
-            Kind::Cmaes => (1200.0 * growth, LONG_RUN_SHARE),
-        };
-        // Whether a variable is better searched in its logarithm is found out by trying.
-        let coordinates = match (kind, if tries_logarithms(situation) { earlier % 4 } else { 0 }) {
-            _ if !options.is_adaptive() => Coordinates::Natural,
-            (Kind::Short, 0) => Coordinates::Cube,
-            (Kind::Short, 1) => Coordinates::LogCube(u64::MAX),
-            (Kind::Short, _) => Coordinates::LogCube(random.word().to_bits()),
-            _ => self.best_coordinates,
+            Kind::Short => (knob("SHORT", SHORT), SHORT_SHARE),
+            Kind::Long => (LONG * growth, if options.refines() { LONG_SHARE } else { 1.0 }),
+            Kind::HandedOver => (HANDED_OVER * growth, LONG_SHARE),
         };
         // Before the first evaluation, max_time says nothing of how many there will be.
         let takes_all = !options.restarts() && left < u64::MAX as f64;
         let span = if takes_all { left } else { length * space.free_dim() as f64 };
         let allot = if options.restarts() { Allotment::new } else { Allotment::leading };
-        Plan { kind, coordinates, allotment: allot(budget, span.min(share * left).max(1.0), share) }
+        let allotment = allot(budget, span.min(share * left).max(1.0), share);
+        let coordinates = self.coordinates(kind, turn, situation);
+        Plan { kind, coordinates, reach: self.reach(kind, situation), allotment }
     }
 
-    /// Notes the end of a run and its refinement, with the violation and cost that it reached.
-    pub fn finish(&mut self, plan: &Plan, score: Score, budget: &Budget) {
-        // A run of nothing but repeats must count too, or its kind would come up for ever.
-        self.spent[plan.kind as usize] += (budget.nfev - plan.allotment.first_nfev).max(1);
-        self.runs[plan.kind as usize] += 1;
+    /// Whether a variable is better searched in its logarithm is found out by trying.
+    fn coordinates(&self, kind: Kind, turn: u32, situation: &mut Situation<'_>) -> Coordinates {
+        if !situation.options.is_adaptive() {
+            return Coordinates::Natural;
+        }
+        if kind != Kind::Short || !tries_logarithms(situation) {
+            return self.best_coordinates;
+        }
+        let bits = match turn % 4 {
+            0 => u64::MAX,
+            1 => return Coordinates::Cube,
+            _ => situation.streams.bits(),
+        };
+        match situation.space.straddles_widely() {
+            true if turn % 8 < 4 => Coordinates::Magnitudes(bits),
+            _ if turn % 8 == 7 => Coordinates::Magnitudes(u64::MAX),
+            _ => Coordinates::LogCube(bits),
+        }
+    }
+
+    /// The user's bounds are trusted more if they are ordinary, and the known points more if not.
+    fn reach(&self, kind: Kind, situation: &Situation<'_>) -> Reach {
+        let [short, long, handed_over] = self.planned;
+        let turn = if kind == Kind::Short { short } else { long + handed_over };
+        let is_vague = |it: &Variable| {
+            it.is_unbounded
+                || it.width() > knob("VAGUE", 1e6)
+                || (it.is_very_wide() && situation.archive.guess.is_some())
+        };
+        let is_far = match situation.space.free_variables().any(is_vague) {
+            true => turn % 3 == 0,
+            false => turn % 3 != 0,
+        };
+        if is_far { Reach::Far(FAR[(turn / 6 % 2) as usize]) } else { Reach::Near }
+    }
+
+    fn tolerance(&self, cost: f64) -> f64 {
+        TIE.0 * cost.abs() + if self.least_gain.is_finite() { TIE.1 * self.least_gain } else { 0.0 }
+    }
+
+    /// Notes the end of a start: what it reached, what its local search gained, and what it spent.
+    pub fn finish(
+        &mut self,
+        plan: &Plan,
+        score: Score,
+        gain: f64,
+        spent: u64,
+        situation: &Situation<'_>,
+    ) {
+        let kind = plan.kind as usize;
+        // A start of nothing but repeats must count too, or its kind would come up for ever.
+        self.spent[kind] += spent.max(1);
+        self.ended[kind] += 1;
+        if plan.kind == Kind::Short && gain > PLATEAU * score.cost.abs() {
+            self.least_gain = self.least_gain.min(gain);
+        }
+        if score.is_feasible() && self.costs.len() < 32 {
+            self.costs.push(score.cost);
+        }
+        let tolerance = self.tolerance(score.cost);
+        if (Score { cost: score.cost + tolerance, ..score }) < self.best {
+            self.ties = [0; 3];
+        }
+        if score.is_feasible() && score.cost <= self.best.feasible_cost() + tolerance {
+            self.ties[kind] += 1;
+        }
         if (Score { cost: score.cost + 1e-9 * score.cost.abs(), ..score }) < self.best {
-            self.short_runs_lead = plan.kind == Kind::Short;
+            self.short_leads = plan.kind == Kind::Short;
         }
         if score < self.best {
-            (self.best, self.best_coordinates) = (score, plan.coordinates);
+            self.best = score;
+            self.best_coordinates = match plan.coordinates {
+                // Round zero, a window at the best point's own scale does better.
+                Coordinates::Magnitudes(bits) if situation.space.straddles_widely() => {
+                    Coordinates::LogCube(bits)
+                }
+                coordinates => coordinates,
+            };
         }
     }
 }
 
-fn tries_logarithms(situation: Situation<'_>) -> bool {
-    situation.options.is_adaptive() && situation.space.has_logarithms()
+fn tries_logarithms(Situation { space, options, .. }: &Situation<'_>) -> bool {
+    options.is_adaptive() && Coordinates::Magnitudes(u64::MAX).bend(space)
 }

@@ -2,11 +2,15 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::logarithm::Logarithm;
+use super::outputs::Candidate;
 use super::space::Space;
-use crate::numeric::math::{exp, ln};
 use crate::numeric::matrix::{Matrix, Rows, zero_row};
 use crate::numeric::random::{Random, uniform};
 use crate::numeric::simd::{Lanes, for_lanes, vectorised};
+
+/// No coordinate is larger, so that its square is finite.
+const MAX_COORDINATE: f64 = 1e150;
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub enum Coordinates {
@@ -17,6 +21,24 @@ pub enum Coordinates {
     /// As `Cube`, after taking the logarithm of those variables that span decades and whose bit,
     /// counted modulo 64, is set.
     LogCube(u64),
+    /// As `LogCube`, but also on both sides of zero in a very wide box, and far closer to zero.
+    Magnitudes(u64),
+}
+
+impl Coordinates {
+    /// Whether they take the logarithm of any variable.
+    pub fn bend(self, space: &Space) -> bool {
+        (0..space.free_dim()).any(|axis| self.logarithm(space, axis).is_some())
+    }
+
+    fn logarithm(self, space: &Space, axis: usize) -> Option<Logarithm> {
+        let (variable, bit) = (&space.variables[space.free[axis]], 1 << (axis % 64));
+        match self {
+            Self::LogCube(bits) if bits & bit != 0 => Logarithm::of_decades(variable),
+            Self::Magnitudes(bits) if bits & bit != 0 => Logarithm::of_magnitude(variable),
+            _ => None,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -26,13 +48,6 @@ pub struct Integer {
     pub cell: f64,
 }
 
-#[derive(Clone, Copy, Serialize, Deserialize)]
-struct Logarithm {
-    axis: usize,
-    sign: f64,
-    offset: f64,
-}
-
 /// The free variables in one system of coordinates. All rows are padded.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Domain {
@@ -40,9 +55,9 @@ pub struct Domain {
     pub dim: usize,
     pub lower: Vec<f64>,
     pub upper: Vec<f64>,
-    /// Fewest values first.
+    /// Fewest values first. One that is searched in its logarithm passes for a real.
     pub integers: Vec<Integer>,
-    logarithms: Vec<Logarithm>,
+    logarithms: Vec<(usize, Logarithm)>,
     unit: Vec<f64>,
     natural_lower: Vec<f64>,
     natural_upper: Vec<f64>,
@@ -52,6 +67,11 @@ pub struct Domain {
 
 impl Domain {
     pub fn new(space: &Space, coordinates: Coordinates) -> Self {
+        Self::with_units(space, coordinates, &[])
+    }
+
+    /// A variable that has an entry in `units` is divided by that, whatever its width.
+    pub fn with_units(space: &Space, coordinates: Coordinates, units: &[Option<f64>]) -> Self {
         let dim = space.free_dim();
         let natural = coordinates == Coordinates::Natural;
         let mut domain = Self {
@@ -68,20 +88,20 @@ impl Domain {
         };
         for (axis, variable) in space.free_variables().enumerate() {
             let (mut lower, mut upper) = variable.range();
-            let is_chosen =
-                matches!(coordinates, Coordinates::LogCube(bits) if bits >> (axis % 64) & 1 == 1);
-            let logarithm = variable.logarithm().filter(|_| is_chosen);
-            if let Some((sign, offset)) = logarithm {
-                (lower, upper) =
-                    (sign * ln(sign * lower + offset), sign * ln(sign * upper + offset));
-                domain.logarithms.push(Logarithm { axis, sign, offset });
+            let given = units.get(space.free[axis]).copied().flatten();
+            let logarithm = coordinates.logarithm(space, axis).filter(|_| given.is_none());
+            if let Some(logarithm) = logarithm {
+                (lower, upper) = (logarithm.encode(lower), logarithm.encode(upper));
+                domain.logarithms.push((axis, logarithm));
             }
-            let unit = if natural { 1.0 } else { upper - lower };
+            let unit = given.unwrap_or(if natural { 1.0 } else { upper - lower });
+            let most = if given.is_some() { MAX_COORDINATE } else { f64::INFINITY };
             domain.unit[axis] = unit;
-            (domain.lower[axis], domain.upper[axis]) = (lower / unit, upper / unit);
+            (domain.lower[axis], domain.upper[axis]) =
+                ((lower / unit).max(-most), (upper / unit).min(most));
             (domain.natural_lower[axis], domain.natural_upper[axis]) =
                 (variable.lower, variable.upper);
-            if variable.integer {
+            if variable.integer && logarithm.is_none() {
                 domain.integers.push(Integer { axis, cell: 1.0 / unit });
             }
         }
@@ -92,6 +112,12 @@ impl Domain {
     #[inline(always)]
     pub fn width(&self, axis: usize) -> f64 {
         self.upper[axis] - self.lower[axis]
+    }
+
+    /// The length along an axis that counts as 1 when distances are compared.
+    #[inline(always)]
+    pub fn scale(&self, axis: usize) -> f64 {
+        if self.coordinates == Coordinates::Natural { self.width(axis) } else { 1.0 }
     }
 
     /// The axes that are not integers.
@@ -135,8 +161,8 @@ impl Domain {
         vectorised!(simd => for i in 0..points.len() {
             let (point, row) = (&points.padded_row(i)[..len], &mut out[i][..len]);
             for_lanes!(simd, len, |at| at.store(row, at.load(point) * at.load(&self.unit)));
-            for &Logarithm { axis, sign, offset } in &self.logarithms {
-                row[axis] = sign * (exp(sign * row[axis]) - offset);
+            for &(axis, logarithm) in &self.logarithms {
+                row[axis] = logarithm.decode(row[axis]);
             }
             for &Integer { axis, .. } in &self.integers {
                 row[axis] = self.whole_value(axis, row[axis]);
@@ -155,12 +181,26 @@ impl Domain {
     /// Writes the coordinates of a user's point.
     pub fn encode(&self, space: &Space, point: &[f64], out: &mut [f64]) {
         space.free.iter().zip(&mut *out).for_each(|(&j, z)| *z = point[j]);
-        for &Logarithm { axis, sign, offset } in &self.logarithms {
-            out[axis] = sign * ln(sign * out[axis] + offset);
+        for &(axis, logarithm) in &self.logarithms {
+            out[axis] = logarithm.encode(out[axis]);
         }
         for (axis, z) in out[..self.dim].iter_mut().enumerate() {
             *z = (*z / self.unit[axis]).clipped(self.lower[axis], self.upper[axis]);
         }
+    }
+
+    /// A candidate of this domain, with its point as the user's.
+    pub fn decoded(&self, space: &Space, candidate: &Candidate) -> Candidate {
+        let mut out = Matrix::empty(space.dim());
+        self.decode(space, Matrix::from_rows(self.dim, [&candidate.point[..]]).rows(), &mut out);
+        Candidate { point: out.rows().row(0).to_vec(), values: candidate.values.clone() }
+    }
+
+    /// The reverse of `decoded`.
+    pub fn encoded(&self, space: &Space, candidate: &Candidate) -> Candidate {
+        let mut point = zero_row(self.dim);
+        self.encode(space, &candidate.point, &mut point);
+        Candidate { point, values: candidate.values.clone() }
     }
 }
 

@@ -2,16 +2,18 @@
 
 mod domain;
 mod fold;
+mod logarithm;
 mod loss;
+mod opposed;
 mod outputs;
 mod space;
 
-pub use domain::{Coordinates, Domain};
+pub use domain::{Coordinates, Domain, Integer};
 pub use fold::{fold, unfold};
 pub use loss::Loss;
 pub use outputs::{Candidate, Goal, Outputs, Score, Sense};
 use serde::{Deserialize, Serialize};
-pub use space::{MAX_VARIABLES, Space};
+pub use space::{MAX_VARIABLES, Space, Variable};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Problem {

@@ -1,15 +1,23 @@
 //! What a point returns, and the one meaning of "better".
 //!
 //! A point has a row `[f, c...]`. Solvers get it normalised: f is to be minimised, and a value that
-//! failed is +inf.
+//! failed is +inf. Where only f failed the constraints keep their values, and a c of -inf is met.
 
+use std::cmp::Ordering;
 use std::slice::ChunksExact;
 
 use serde::{Deserialize, Serialize};
 
 use super::Loss;
+use super::opposed;
 use crate::numeric::math::quantile;
 use crate::numeric::matrix::Rows;
+
+/// By default an equality holds within this, or within this share of its range if that is less.
+const EQUALITY_TOL: f64 = 1e-8;
+const RELATIVE_EQUALITY_TOL: f64 = 1e-7;
+/// The rows from which the sizes of the constraints are taken.
+const SAMPLE: usize = 6;
 
 /// What a constraint asks of its value c.
 #[derive(Clone, Copy, PartialEq, Debug, Serialize, Deserialize)]
@@ -23,14 +31,24 @@ pub enum Sense {
     Equality,
 }
 
-/// The lesser score is the better point: the less violation, and then the less cost.
-#[derive(Clone, Copy, PartialEq, PartialOrd, Debug, Serialize, Deserialize)]
+/// The lesser score is the better point: the one with a finite cost, then the less violation, and
+/// then the less cost.
+#[derive(Clone, Copy, PartialEq, Debug, Serialize, Deserialize)]
 pub struct Score {
     pub violation: f64,
     pub cost: f64,
 }
 
+impl PartialOrd for Score {
+    #[inline]
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        let key = |score: &Self| (score.cost == f64::INFINITY, score.violation, score.cost);
+        key(self).partial_cmp(&key(other))
+    }
+}
+
 impl Score {
+    /// That of a point which tells nothing.
     pub const WORST: Self = Self { violation: f64::INFINITY, cost: f64::INFINITY };
 
     #[inline]
@@ -52,23 +70,90 @@ pub enum Goal {
     Residuals(Loss),
 }
 
+/// How a constraint is held, which the first points show.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+struct Rule {
+    is_equality: bool,
+    /// Whether it is one of two opposed inequalities, for which the other stands as an equality.
+    is_implied: bool,
+    tolerance: f64,
+    /// One over its typical size, so that violations in different units can be added.
+    weight: f64,
+}
+
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Outputs {
     pub goal: Goal,
     /// 1 to minimise f, -1 to maximise it.
     pub sign: f64,
     pub senses: Vec<Sense>,
-    tolerance: f64,
+    guards: usize,
+    rules: Vec<Rule>,
+    /// The user's `equality_tol`.
+    tolerance: Option<f64>,
+    /// The first rows, until there are enough of them to settle the rules.
+    sample: Option<Vec<f64>>,
 }
 
 impl Outputs {
-    pub fn new(maximize: bool, tolerance: f64) -> Self {
+    pub fn new(maximize: bool, tolerance: Option<f64>) -> Self {
+        let sign = if maximize { -1.0 } else { 1.0 };
         Self {
             goal: Goal::Scalar,
-            sign: if maximize { -1.0 } else { 1.0 },
+            sign,
             senses: Vec::new(),
+            guards: 0,
+            rules: Vec::new(),
             tolerance,
+            sample: None,
         }
+    }
+
+    pub fn declare(&mut self, senses: Vec<Sense>) {
+        self.guards = senses.iter().take_while(|&&sense| sense == Sense::Guard).count();
+        debug_assert!(!senses[self.guards..].contains(&Sense::Guard));
+        let tolerance = self.tolerance.unwrap_or(EQUALITY_TOL);
+        let rule = |&sense: &Sense| Rule {
+            is_equality: sense == Sense::Equality,
+            is_implied: false,
+            tolerance,
+            weight: 1.0,
+        };
+        self.rules = senses.iter().map(rule).collect();
+        (self.sample, self.senses) = (Some(Vec::new()), senses);
+    }
+
+    #[inline(always)]
+    pub fn is_calibrating(&self) -> bool {
+        self.sample.is_some()
+    }
+
+    /// Keeps the rules as they are from now on.
+    pub fn end_calibration(&mut self) {
+        self.sample = None;
+    }
+
+    /// Learns the constraints' sizes from rows as the user's functions gave them.
+    #[cold]
+    pub fn calibrate(&mut self, values: &[f64]) {
+        let Some(mut sample) = self.sample.take() else { return };
+        let whole = self.rows(values).filter(|row| !row[1..].iter().any(|c| c.is_nan()));
+        whole.for_each(|row| sample.extend_from_slice(row));
+        let column = |j: usize| sample.iter().skip(1 + j).step_by(1 + self.senses.len()).copied();
+        let inequalities = (0..self.rules.len()).filter(|&j| self.senses[j] == Sense::Inequality);
+        for (kept, implied) in opposed::pairs(inequalities.map(|j| (j, column(j).collect()))) {
+            (self.rules[kept].is_equality, self.rules[implied].is_implied) = (true, true);
+        }
+        let (sizes, is_enough) =
+            (self.typical_sizes(&sample), sample.len() >= SAMPLE * self.width());
+        for (j, rule) in self.rules.iter_mut().enumerate() {
+            rule.weight = 1.0 / sizes[j];
+            let range = column(j).fold(f64::MIN, f64::max) - column(j).fold(f64::MAX, f64::min);
+            if self.tolerance.is_none() && is_enough && range > 0.0 {
+                rule.tolerance = EQUALITY_TOL.min(RELATIVE_EQUALITY_TOL * range);
+            }
+        }
+        self.sample = (!is_enough).then_some(sample);
     }
 
     /// The number of values at each point.
@@ -87,34 +172,72 @@ impl Outputs {
         values.chunks_exact(self.width())
     }
 
+    /// Whether each constraint is to be held as an equality.
     pub fn equalities(&self) -> impl Iterator<Item = bool> {
-        self.senses.iter().map(|&sense| sense == Sense::Equality)
+        self.rules.iter().map(|rule| rule.is_equality)
     }
 
-    /// How far each constraint of a row is from holding exactly.
-    pub fn violations(&self, row: &[f64]) -> impl Iterator<Item = f64> {
-        row[1..].iter().zip(self.equalities()).map(|(&c, equality)| match c {
+    /// Whether a guard kept the objective from being called.
+    #[inline]
+    pub fn is_screened(&self, row: &[f64]) -> bool {
+        row[1..=self.guards].iter().any(|c| *c > 0.0 || c.is_nan())
+    }
+
+    /// Rewrites a row of the user's functions as solvers take it.
+    #[inline]
+    pub fn normalise(&self, row: &mut [f64]) {
+        let known = if self.is_screened(row) { self.guards } else { self.rules.len() };
+        let mut has_failed = false;
+        for (j, (c, rule)) in row[1..].iter_mut().zip(&self.rules).enumerate() {
+            if j >= known || rule.is_implied {
+                *c = if rule.is_equality { 0.0 } else { f64::NEG_INFINITY };
+            } else {
+                has_failed |= !(c.is_finite() || (*c < 0.0 && !rule.is_equality));
+            }
+        }
+        row[0] *= self.sign;
+        if has_failed {
+            row.fill(f64::INFINITY);
+        } else if !(row[0].is_finite() || (row[0] < 0.0 && self.score(row).is_feasible())) {
+            row[0] = f64::INFINITY;
+        }
+    }
+
+    /// The largest violation in a row of the user's functions, as they stated them.
+    pub fn max_violation(&self, row: &[f64]) -> f64 {
+        let known = if row.len() > self.guards && self.is_screened(row) {
+            1 + self.guards
+        } else {
+            row.len()
+        };
+        let violation = |(&c, &sense): (&f64, &Sense)| match c {
             c if c.is_nan() => f64::INFINITY,
-            c if equality => c.abs(),
+            c if sense == Sense::Equality => c.abs(),
             c => c.max(0.0),
-        })
+        };
+        row[1..known].iter().zip(&self.senses).map(violation).fold(0.0, f64::max)
     }
 
-    /// The violations beyond the tolerance. They are all zero at a feasible point.
-    pub fn excesses(&self, row: &[f64]) -> impl Iterator<Item = f64> {
-        self.violations(row).zip(self.equalities()).map(|(violation, equality)| {
-            if equality && violation <= self.tolerance { 0.0 } else { violation }
-        })
-    }
-
-    pub fn hold(&self, row: &[f64]) -> bool {
-        self.excesses(row).all(|excess| excess == 0.0)
+    /// How far each constraint of a normalised row is from holding exactly.
+    pub fn violations(&self, row: &[f64]) -> impl Iterator<Item = f64> {
+        let violation =
+            |(c, is_equality): (&f64, bool)| if is_equality { c.abs() } else { c.max(0.0) };
+        row[1..].iter().zip(self.equalities()).map(violation)
     }
 
     /// The score of a normalised row.
     #[inline]
     pub fn score(&self, row: &[f64]) -> Score {
-        Score { violation: self.excesses(row).sum(), cost: row[0] }
+        let mut violation = 0.0;
+        for (&c, rule) in row[1..].iter().zip(&self.rules) {
+            let (excess, allowed) =
+                if rule.is_equality { (c.abs(), rule.tolerance) } else { (c, 0.0) };
+            if excess > allowed {
+                violation += (excess * rule.weight).max(f64::MIN_POSITIVE);
+            }
+        }
+        let tells_nothing = row[0] == f64::INFINITY && violation == 0.0;
+        if tells_nothing { Score::WORST } else { Score { violation, cost: row[0] } }
     }
 
     /// The median size of each constraint over rows of values.
@@ -128,7 +251,7 @@ impl Outputs {
     }
 }
 
-/// A padded point in some domain, and its normalised row.
+/// A point, which is padded if it is in a domain, and its normalised row.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Candidate {
     pub point: Vec<f64>,

@@ -9,36 +9,39 @@ pub const MAX_VARIABLES: usize = 100_000;
 const MAX_BOUND: f64 = 1e300;
 /// Up to here a float holds every half-integer.
 const MAX_INTEGER: f64 = 1e15;
-/// Bounds of one sign with this ratio may be better searched in their logarithm.
-const LOG_RATIO: f64 = 20.0;
-/// A logarithmic variable with a bound at zero is linear below this share of its other bound.
-const LOG_FLOOR: f64 = 1e-4;
+/// A bound of this size may be a user's way of saying that there is none. It is above the boxes of
+/// the usual test functions, so that a search by magnitude does not favour their origin.
+const VERY_WIDE: f64 = 1e4;
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Variable {
     pub lower: f64,
     pub upper: f64,
     pub integer: bool,
+    /// Whether the user left a side open. It then lies at the limit of what can be computed.
+    pub is_unbounded: bool,
 }
 
 impl Variable {
     fn new(index: usize, lower: f64, upper: f64, integer: bool) -> Result<Self> {
         let limit = if integer { MAX_INTEGER } else { MAX_BOUND };
         ensure!(
-            lower.abs() <= limit && upper.abs() <= limit,
-            "variable {index} has bounds ({lower:?}, {upper:?}); they must be finite, and at most {limit:e} in size"
+            lower <= limit && upper >= -limit,
+            "variable {index} has bounds ({lower:?}, {upper:?}), which hold no number of at most {limit:e} in size"
         );
         ensure!(
             lower <= upper,
             "variable {index} has reversed bounds ({lower:?}, {upper:?}); give (low, high)"
         );
+        let is_unbounded = lower.is_infinite() || upper.is_infinite();
+        let (lower, upper) = (lower.max(-limit), upper.min(limit));
         let (least, most) = if integer { (lower.ceil(), upper.floor()) } else { (lower, upper) };
         ensure!(
             least <= most,
             "variable {index} is an integer, but its bounds ({lower:?}, {upper:?}) hold none"
         );
         // Adding zero turns -0 into 0.
-        Ok(Self { lower: least + 0.0, upper: most + 0.0, integer })
+        Ok(Self { lower: least + 0.0, upper: most + 0.0, integer, is_unbounded })
     }
 
     /// The range to search: each value of an integer owns an equal cell.
@@ -47,14 +50,21 @@ impl Variable {
         (self.lower - margin, self.upper + margin)
     }
 
-    /// The sign s and offset o of the coordinate ln(s x + o), where that is worth trying.
-    pub fn logarithm(&self) -> Option<(f64, f64)> {
-        let sign = if self.upper > 0.0 { 1.0 } else { -1.0 };
-        let (a, b) = (sign * self.lower, sign * self.upper);
-        let (near, far) = (a.min(b), a.max(b));
-        let offset = if near == 0.0 { LOG_FLOOR * far } else { 0.0 };
-        let spans_decades = near + offset > 1e-300 && far >= LOG_RATIO * near;
-        (spans_decades && !self.integer).then_some((sign, offset))
+    pub fn width(&self) -> f64 {
+        let (lower, upper) = self.range();
+        upper - lower
+    }
+
+    pub fn is_very_wide(&self) -> bool {
+        self.width() >= VERY_WIDE && self.lower.abs().max(self.upper.abs()) >= VERY_WIDE
+    }
+
+    /// Its values within `radius` of `centre`, which is one of them.
+    pub fn narrowed(&self, centre: f64, radius: f64) -> Self {
+        debug_assert!(radius > 0.0 && (self.lower..=self.upper).contains(&centre));
+        let radius = if self.integer { radius.ceil() } else { radius };
+        let (lower, upper) = (self.lower.max(centre - radius), self.upper.min(centre + radius));
+        Self { lower, upper, is_unbounded: false, ..*self }
     }
 }
 
@@ -100,8 +110,14 @@ impl Space {
         self.free_variables().any(|variable| !variable.integer)
     }
 
-    pub fn has_logarithms(&self) -> bool {
-        self.free_variables().any(|variable| variable.logarithm().is_some())
+    /// Whether any variable has a very wide range on both sides of zero.
+    pub fn straddles_widely(&self) -> bool {
+        self.free_variables().any(|it| it.lower < 0.0 && it.upper > 0.0 && it.is_very_wide())
+    }
+
+    /// The first variable that lacks a bound.
+    pub fn first_unbounded(&self) -> Option<usize> {
+        self.variables.iter().position(|variable| variable.is_unbounded)
     }
 
     /// The number of points in the space, if it can be counted.
@@ -125,7 +141,7 @@ impl Space {
         let (given, dim) = (point.len(), self.dim());
         ensure!(given == dim, "x0 has {given} values for {dim} variables");
         for (j, (x, variable)) in point.iter().zip(&self.variables).enumerate() {
-            let Variable { lower, upper, integer } = *variable;
+            let Variable { lower, upper, integer, .. } = *variable;
             ensure!(
                 (lower..=upper).contains(x),
                 "x0 is {x:?} for variable {j}, outside its bounds ({lower:?}, {upper:?})"

@@ -3,9 +3,13 @@
 //!
 //! The equation numbers are those of Hansen, "The CMA Evolution Strategy: A Tutorial" (2016).
 
+use std::ops::Range;
+
 use serde::{Deserialize, Serialize};
 
-use super::members::first_size;
+use super::averaging::Averaging;
+use super::lagrangian::Lagrangian;
+use super::members::{Evaluated, Members};
 use super::{Context, Solver, Status};
 use crate::numeric::covariance::Covariance;
 use crate::numeric::math::{exp, ln};
@@ -13,7 +17,21 @@ use crate::numeric::matrix::{Matrix, Rows, add_multiple, dot, norm, scale, zero_
 use crate::numeric::simd::{Lanes, for_lanes, vectorised};
 use crate::problem::{Candidate, Domain, fold, unfold};
 
-/// The weights and learning rates for a cloud of one size.
+/// The shape is decomposed again when this share of it is new.
+const MAX_DRIFT: f64 = 0.1;
+const LEAST_VARIANCE: f64 = 1e-20;
+/// A run ends when its longest axis leaves this range, or its better half lies within this share of
+/// the best value: both are near the limits of rounding.
+const REACH: Range<f64> = 1e-13..1e3;
+const LEVEL: f64 = 1e-12;
+/// The least standard deviation of an integer, in cells. Once all are there, a run ends after so
+/// many generations with no gain, or when sigma has fallen to this share of the longest axis.
+/// Tuned on mixed-integer BBOB.
+const LEAST_CELLS: f64 = 0.2;
+const STAGNATION: usize = 30;
+const SETTLED_SIGMA: f64 = 1e-4;
+
+/// The weights and learning rates for a population of one size.
 #[derive(Clone, Default, Serialize, Deserialize)]
 struct Rates {
     /// By rank: positive for the better half, where they sum to 1, and negative for the rest.
@@ -59,143 +77,239 @@ impl Rates {
     }
 }
 
+/// The textbook size of the population (equation 48).
+pub fn default_size(dim: usize) -> usize {
+    4 + (3.0 * ln(dim as f64)) as usize
+}
+
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Cmaes {
-    centre: Vec<f64>,
-    size: f64,
+    /// It is unbounded, and `fold` takes samples into the box.
+    mean: Vec<f64>,
+    sigma: f64,
     shape: Covariance,
-    size_path: Vec<f64>,
+    sigma_path: Vec<f64>,
+    /// The variance that `sigma_path` would have by now under random selection. It starts at 0.
+    path_variance: f64,
     shape_path: Vec<f64>,
-    /// The first and the last number of points, and the progress of the run at the first.
-    counts: (usize, usize),
-    first_progress: f64,
+    /// The first and the last size of the population, and the progress at the first.
+    sizes: (usize, usize),
+    first_progress: Option<f64>,
     rates: Rates,
     /// The learning rates summed since the shape was last decomposed.
     drift: f64,
     /// The standard normal draws of the batch, and the steps that the shape made of them.
     draws: Matrix,
     steps: Matrix,
-    batch: Matrix,
-    best: Candidate,
-    is_done: bool,
+    members: Members,
+    lagrangian: Option<Lagrangian>,
+    averaging: Option<Averaging>,
+    best: Option<Candidate>,
+    /// Generations since `best` last improved.
+    stagnation: usize,
+    is_last: bool,
 }
 
 impl Cmaes {
-    /// A cloud round `centre` that is to last `evaluations`, from `progress` to the end of a span.
-    pub fn new(
-        domain: &Domain,
-        start: Candidate,
-        size: f64,
-        evaluations: f64,
-        progress: f64,
-    ) -> Self {
-        let dim = domain.dim;
-        let mut centre = start.point.clone();
-        unfold(domain, &mut centre);
-        let last = 4 + (3.0 * ln(dim as f64)) as usize;
-        let first = first_size(dim, 1.5 * evaluations).max(last);
+    /// The population goes from the first of `sizes` to the last as the allotment is used.
+    pub fn new(domain: &Domain, mean: &[f64], sigma: f64, sizes: (usize, usize)) -> Self {
+        debug_assert!(sigma > 0.0 && sizes.0.min(sizes.1) >= 4);
+        let (dim, mut mean) = (domain.dim, mean.to_vec());
+        unfold(domain, &mut mean);
         Self {
-            centre,
-            size,
+            mean,
+            sigma,
             shape: Covariance::sphere(dim, 1.0),
-            size_path: zero_row(dim),
+            sigma_path: zero_row(dim),
+            path_variance: 0.0,
             shape_path: zero_row(dim),
-            counts: (first, last),
-            first_progress: progress,
+            sizes,
+            first_progress: None,
             rates: Rates::default(),
             drift: 0.0,
             draws: Matrix::empty(dim),
             steps: Matrix::empty(dim),
-            batch: Matrix::empty(dim),
-            best: start,
-            is_done: false,
+            members: Members::new(0, dim),
+            lagrangian: None,
+            averaging: None,
+            best: None,
+            stagnation: 0,
+            is_last: false,
         }
     }
-}
 
-impl Solver for Cmaes {
-    fn batch(&self) -> Rows<'_> {
-        self.batch.rows()
+    /// Goes on from another solver's best point, and its view of the constraints.
+    pub fn after(self, best: Candidate, lagrangian: Option<Lagrangian>) -> Self {
+        Self { best: Some(best), lagrangian, ..self }
     }
 
-    fn best(&self) -> Option<Candidate> {
-        Some(self.best.clone())
+    /// For a noisy objective: the answer is an average of means, and not the luckiest sample.
+    pub fn averaging(self) -> Self {
+        Self { averaging: Some(Averaging::new(&self.mean)), ..self }
     }
 
-    fn ask(&mut self, context: &mut Context<'_>) {
-        let progress = context.progress();
-        let (domain, random, batch) = (context.domain, &mut *context.random, &mut self.batch);
-        let (first, last) = self.counts;
-        let left = (1.0 - progress) / (1.0 - self.first_progress);
-        let count = last + ((first - last) as f64 * left) as usize;
-        if count != self.rates.weights.len() {
-            self.rates = Rates::new(count, domain.dim as f64, self.shape.is_diagonal());
+    pub fn is_averaging(&self) -> bool {
+        self.averaging.is_some()
+    }
+
+    fn rank(&mut self, Context { outputs, domain, .. }: &Context<'_>, values: &[f64]) {
+        let members = &mut self.members;
+        members.declare(outputs);
+        let costs: Vec<f64> = outputs.rows(values).map(|row| row[0]).collect();
+        (0..costs.len()).for_each(|k| members.note(k, Evaluated { merit: &costs, values }, k));
+        if outputs.is_constrained() {
+            let lagrangian = self.lagrangian.get_or_insert_with(|| {
+                let mut first = Lagrangian::new(outputs, values);
+                first.adapt(members, domain);
+                first
+            });
+            lagrangian.rescore(members);
         }
-        self.is_done = progress >= 1.0;
-        [&mut self.draws, &mut self.steps, &mut *batch]
-            .into_iter()
-            .for_each(|rows| rows.resize(count));
-        vectorised!(simd => for k in 0..count {
-            let (draw, step, point) = (&mut self.draws[k], &mut self.steps[k], &mut batch[k]);
-            random.normals(domain.dim, draw);
-            for_lanes!(simd, draw.len(), |at| at.store(step, at.load(draw) * at.load(&self.shape.lengths)));
-            self.shape.off_axes(simd, step);
-            for_lanes!(simd, draw.len(), |at| at.store(point, at.load(&self.centre) + at.load(step) * self.size));
-            fold(domain, point);
-        });
+        members.rank();
+        if let Some(lagrangian) = &mut self.lagrangian {
+            lagrangian.adapt(members, domain);
+        }
     }
 
-    fn tell(&mut self, context: &mut Context<'_>, values: &[f64]) -> Status {
-        self.best.improve(context.outputs, self.batch.rows(), values);
-        let (count, dim, rates) = (values.len(), self.draws.dim() as f64, &self.rates);
-        let mut order: Vec<usize> = (0..count).collect();
-        order.sort_unstable_by(|&a, &b| values[a].total_cmp(&values[b]).then(a.cmp(&b)));
-        let mut weights = vec![0.0; count];
-        order.iter().zip(&rates.weights).for_each(|(&k, &weight)| weights[k] = weight);
-
+    /// Moves the mean, the paths, sigma and the shape (equations 41 to 47).
+    fn update(&mut self) {
+        let (dim, rates) = (self.draws.dim() as f64, &self.rates);
+        let mut weights = vec![0.0; self.members.len()];
+        self.members.order.iter().zip(&rates.weights).for_each(|(&k, &weight)| weights[k] = weight);
         let positive: Vec<f64> = weights.iter().map(|weight| weight.max(0.0)).collect();
-        let (mut step, mut draw) = (self.centre.clone(), self.centre.clone());
+        let (mut step, mut draw) = (self.mean.clone(), self.mean.clone());
         self.steps.combine(&positive, &mut step);
         self.draws.combine(&positive, &mut draw);
         vectorised!(simd => self.shape.off_axes(simd, &mut draw));
-        add_multiple(&mut self.centre, self.size, &step);
+        add_multiple(&mut self.mean, self.sigma, &step);
 
-        // Equations 43 to 45.
         let extend = |path: &mut [f64], rate: f64, step: &[f64], counts: bool| {
             scale(path, 1.0 - rate);
             if counts {
                 add_multiple(path, (rate * (2.0 - rate) * rates.effective).sqrt(), step);
             }
         };
-        extend(&mut self.size_path, rates.size_path, &draw, true);
+        extend(&mut self.sigma_path, rates.size_path, &draw, true);
+        self.path_variance = 1.0 - (1.0 - rates.size_path).squared() * (1.0 - self.path_variance);
         let expected = dim.sqrt() * (1.0 - 1.0 / (4.0 * dim) + 1.0 / (21.0 * dim * dim));
-        let stride = norm(&self.size_path) / expected;
-        extend(&mut self.shape_path, rates.shape_path, &step, stride < 1.4 + 2.0 / (dim + 1.0));
-        self.size *= exp((rates.size_path / rates.damping * (stride - 1.0)).min(1.0));
+        let stride = norm(&self.sigma_path) / expected;
+        let h_sigma = stride / self.path_variance.sqrt() < 1.4 + 2.0 / (dim + 1.0);
+        extend(&mut self.shape_path, rates.shape_path, &step, h_sigma);
+        self.sigma *= exp((rates.size_path / rates.damping * (stride - 1.0)).min(1.0));
 
-        // Equations 46 and 47.
-        let keep = 1.0 - rates.rank_one - rates.rank_many * weights.iter().sum::<f64>();
+        // The variance that the path lost while h_sigma was 0 is kept in the old shape.
+        let lost = if h_sigma { 0.0 } else { rates.shape_path * (2.0 - rates.shape_path) };
+        let keep =
+            1.0 + rates.rank_one * (lost - 1.0) - rates.rank_many * weights.iter().sum::<f64>();
         for (k, weight) in weights.iter_mut().enumerate() {
-            let damped = if *weight < 0.0 {
-                dim / dot(&self.draws[k], &self.draws[k]).max(1e-9)
-            } else {
-                1.0
-            };
-            *weight *= rates.rank_many * damped;
+            let squared_length = || dot(&self.draws[k], &self.draws[k]).max(1e-9);
+            *weight *= rates.rank_many * if *weight < 0.0 { dim / squared_length() } else { 1.0 };
         }
         weights.push(rates.rank_one);
         self.steps.push(&self.shape_path);
         self.shape.blend(keep, &self.steps, |k| weights[k], &mut Vec::new());
         self.drift += rates.rank_one + rates.rank_many;
-        if self.drift > 0.1 {
-            self.drift = 0.0;
-            self.shape.decompose(1e-20);
-        }
+    }
 
-        let reach = self.size * self.shape.lengths.iter().copied().fold(0.0, f64::max);
-        let (best, typical) = (values[order[0]], values[order[count / 2]]);
-        let is_level = typical == best || typical - best <= 1e-12 * best.abs();
-        self.is_done |= is_level || !(1e-13..1e3).contains(&reach);
-        Status::after_iteration(self.is_done)
+    /// Keeps each integer changing now and then. Returns whether all of them needed that.
+    fn keep_integers_moving(&mut self, domain: &Domain) -> bool {
+        let mut all = !domain.integers.is_empty();
+        for integer in &domain.integers {
+            let least = (LEAST_CELLS * integer.cell / self.sigma).squared();
+            let variance = self.shape.variance_mut(integer.axis);
+            all &= *variance < 2.0 * least;
+            *variance = variance.max(least);
+        }
+        all
+    }
+
+    fn note_best(&mut self, Context { outputs, domain, .. }: &Context<'_>, values: &[f64]) {
+        let members = &self.members;
+        let member = |rank: usize| {
+            let k = members.order[rank];
+            Candidate { point: members.points[k].to_vec(), values: members.values(k).to_vec() }
+        };
+        self.stagnation += 1;
+        match (&mut self.best, &self.averaging) {
+            (_, Some(averaging)) => {
+                let mut estimate =
+                    Candidate { point: averaging.mean.clone(), ..member(members.len() / 4) };
+                fold(domain, &mut estimate.point);
+                self.best = Some(estimate);
+            }
+            (Some(best), None) if !outputs.is_constrained() => {
+                if best.improve(outputs, members.points.rows(), values) {
+                    self.stagnation = 0;
+                }
+            }
+            // The feasible points are seldom the ones nearest to a constrained optimum.
+            _ if members.merit[members.order[0]] < f64::INFINITY => self.best = Some(member(0)),
+            _ => {}
+        }
+    }
+}
+
+impl Solver for Cmaes {
+    fn ask(&mut self, context: &mut Context<'_>) {
+        let (domain, progress) = (context.domain, context.progress());
+        let first_progress = *self.first_progress.get_or_insert(progress);
+        let left = (1.0 - progress) / (1.0 - first_progress).max(f64::MIN_POSITIVE);
+        let (first, last) = (self.sizes.0 as f64, self.sizes.1 as f64);
+        let size =
+            ((last + (first - last) * left.min(1.0)) as usize).next_multiple_of(context.width);
+        if size != self.members.len() {
+            self.rates = Rates::new(size, domain.dim as f64, self.shape.is_diagonal());
+            self.members = Members::new(size, domain.dim);
+        }
+        self.is_last = progress >= 1.0;
+        self.draws.resize(size);
+        self.steps.resize(size);
+        vectorised!(simd => for k in 0..size {
+            let (draw, step) = (&mut self.draws[k], &mut self.steps[k]);
+            let (point, len) = (&mut self.members.points[k], draw.len());
+            context.random.normals(domain.dim, draw);
+            for_lanes!(simd, len, |at| at.store(step, at.load(draw) * at.load(&self.shape.lengths)));
+            self.shape.off_axes(simd, step);
+            for_lanes!(simd, len, |at| at.store(point, at.load(&self.mean) + at.load(step) * self.sigma));
+            fold(domain, point);
+        });
+    }
+
+    fn batch(&self) -> Rows<'_> {
+        self.members.points.rows()
+    }
+
+    fn tell(&mut self, context: &mut Context<'_>, values: &[f64]) -> Status {
+        self.rank(context, values);
+        self.update();
+        let integers_have_settled = self.keep_integers_moving(context.domain);
+        if self.drift > MAX_DRIFT {
+            self.drift = 0.0;
+            self.shape.decompose(LEAST_VARIANCE);
+        }
+        let reach = self.sigma * self.shape.lengths.iter().copied().fold(0.0, f64::max);
+        if let Some(averaging) = &mut self.averaging {
+            self.sigma *= averaging.observe(&self.mean, &self.draws, &self.members.order, reach);
+        }
+        self.note_best(context, values);
+
+        let Members { merit, order, .. } = &self.members;
+        let (best, typical) = (merit[order[0]], merit[order[order.len() / 2]]);
+        // With integers, or few distinct values under noise, equal values are no sign of the end.
+        let is_level = (typical == best || typical - best <= LEVEL * best.abs())
+            && context.domain.integers.is_empty()
+            && self.averaging.is_none();
+        let is_stuck = integers_have_settled
+            && self.averaging.is_none()
+            && (self.stagnation > STAGNATION || self.sigma < SETTLED_SIGMA * reach);
+        Status::after_iteration(self.is_last || is_level || is_stuck || !REACH.contains(&reach))
+    }
+
+    fn best(&self) -> Option<Candidate> {
+        self.best.clone()
+    }
+
+    fn population(&self) -> Option<Matrix> {
+        self.first_progress.map(|_| self.members.points.clone())
     }
 }

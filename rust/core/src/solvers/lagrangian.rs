@@ -4,9 +4,11 @@
 use serde::{Deserialize, Serialize};
 
 use super::members::Members;
-use crate::numeric::math::quantile;
+use crate::numeric::math::{ln, quantile};
 use crate::problem::{Domain, Outputs};
 
+/// A point with no finite f has a merit above this.
+pub const UNDEFINED: f64 = 1e300;
 /// The penalty over the curvature that the spread of f suggests. Tuned on CEC 2006.
 const PENALTY_RATIO: f64 = 10.0;
 /// The share of the textbook update that a multiplier makes in a generation. Tuned likewise.
@@ -39,12 +41,29 @@ impl Lagrangian {
     }
 
     pub fn merit(&self, row: &[f64]) -> f64 {
+        if row[0] == f64::INFINITY {
+            return self.undefined_merit(row);
+        }
+        if self.penalty == 0.0 {
+            return row[0];
+        }
         let term = |(j, &c): (usize, &f64)| {
             let (shifted, multiplier) = (self.shifted(j, c, 1.0), self.multipliers[j]);
             (shifted - multiplier) / (2.0 * self.penalty) * (shifted + multiplier)
         };
         let merit = row[0] + row[1..].iter().enumerate().map(term).sum::<f64>();
         if merit.is_finite() { merit } else { f64::INFINITY }
+    }
+
+    /// Where f is undefined the constraints still show the way, so such points rank by their
+    /// violation, below all others.
+    #[cold]
+    fn undefined_merit(&self, row: &[f64]) -> f64 {
+        let violations = row[1..].iter().zip(&self.equalities).zip(&self.scales);
+        let violation: f64 = violations
+            .map(|((c, &equality), scale)| if equality { c.abs() } else { c.max(0.0) } / scale)
+            .sum();
+        if violation.is_normal() { UNDEFINED * (1e3 + ln(violation)) } else { f64::INFINITY }
     }
 
     pub fn rescore(&self, members: &mut Members) {
@@ -59,11 +78,15 @@ impl Lagrangian {
     pub fn adapt(&mut self, members: &Members, domain: &Domain) {
         let first = self.penalty == 0.0;
         self.gather(members, &members.order, 0);
-        let [lowest, low, high] =
-            [0.0, 0.25, 0.75].map(|share| quantile(&mut self.column, share).unwrap_or(0.0));
+        if self.column.is_empty() {
+            return;
+        }
+        let lowest = self.column.iter().copied().fold(f64::INFINITY, f64::min);
+        let [low, high] =
+            [0.25, 0.75].map(|share| quantile(&mut self.column, share).unwrap_or(0.0));
         // Uniform points have a variance of 1/12.
-        let wanted =
-            PENALTY_RATIO * (high - low) / (12.0 * members.variance(&members.order, domain));
+        let wanted = PENALTY_RATIO * (high - low)
+            / (12.0 * members.variance(&members.order, domain, &mut self.column));
         if wanted.is_finite() {
             self.penalty = self.penalty.max(wanted);
         }

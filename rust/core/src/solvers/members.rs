@@ -5,6 +5,7 @@ use std::hint::select_unpredictable;
 use serde::{Deserialize, Serialize};
 
 use crate::numeric::matrix::Matrix;
+use crate::numeric::simd::{Lanes, for_lanes, vectorised};
 use crate::problem::{Domain, Outputs};
 
 /// The size to which a population shrinks. Tuned on BBOB, as is `SPAN_PER_MEMBER`.
@@ -128,15 +129,21 @@ impl Members {
         self.order.iter().copied().fold(self.order[0], better)
     }
 
-    /// The mean over the axes of the variance of the chosen members, in box widths.
-    pub fn variance(&self, chosen: &[usize], domain: &Domain) -> f64 {
-        let count = chosen.len() as f64;
-        let along = |axis: usize| {
-            let column = chosen.iter().map(|&i| self.points[i][axis] / domain.width(axis));
-            let mean = column.clone().sum::<f64>() / count;
-            column.map(|z| (z - mean) * (z - mean)).sum::<f64>() / count
-        };
-        (0..domain.dim).map(along).sum::<f64>() / domain.dim as f64
+    /// The mean over the axes of the variance of the chosen members, in the domain's scale.
+    pub fn variance(&self, chosen: &[usize], domain: &Domain, scratch: &mut Vec<f64>) -> f64 {
+        let (len, share) = (self.points.stride(), 1.0 / chosen.len() as f64);
+        scratch.resize(2 * len, 0.0);
+        let (mean, squares) = scratch.split_at_mut(len);
+        self.points.mean(chosen.iter().copied(), mean);
+        squares.fill(0.0);
+        vectorised!(simd => for &member in chosen {
+            let point = &self.points[member];
+            for_lanes!(simd, len, |at| {
+                at.store(squares, at.load(squares) + (at.load(point) - at.load(mean)).squared())
+            });
+        });
+        let scaled = |axis: usize| squares[axis] / domain.scale(axis).squared();
+        (0..domain.dim).map(scaled).sum::<f64>() * share / domain.dim as f64
     }
 
     pub fn better_half(&self) -> &[usize] {

@@ -1,11 +1,13 @@
 //! The solvers: state machines that propose points and are told their values. None calls the
 //! objective, and none knows of another. To add one, write its file and list it below.
 
+mod averaging;
 pub mod cmaes;
 pub mod interaction;
-mod lagrangian;
+pub mod lagrangian;
 pub mod local;
 pub mod members;
+pub mod points;
 mod solver;
 pub mod surrogate;
 pub mod swarm;
@@ -68,5 +70,6 @@ solvers! {
     Levenberg(local::Levenberg),
     IntegerSearch(local::IntegerSearch),
     Interaction(interaction::Interaction),
+    Points(points::Points),
     Sweep(sweep::Sweep),
 }

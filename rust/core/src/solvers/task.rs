@@ -5,8 +5,8 @@ use serde::{Deserialize, Serialize};
 use super::{AnySolver, Context, Solver, Status};
 use crate::budget::{Allotment, Budget};
 use crate::numeric::matrix::{Matrix, Rows};
-use crate::numeric::random::Random;
-use crate::problem::{Domain, Problem, Space};
+use crate::numeric::random::{Random, indices};
+use crate::problem::{Candidate, Domain, Problem, Space};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Task {
@@ -23,6 +23,12 @@ pub struct Task {
     /// At the first points of the batch, if the solver wants them.
     pub residuals: Vec<Vec<f64>>,
     pub is_done: bool,
+    /// The count of evaluations at which its policy wants it back, done or not.
+    pub pause_at: u64,
+    /// The count at which the driver hands it back to the portfolio, which may be sooner.
+    pub yields_at: u64,
+    /// An errand measures a point that may be known. It makes no iteration, and skips the cache.
+    pub is_errand: bool,
 }
 
 impl Task {
@@ -45,6 +51,9 @@ impl Task {
             decoded,
             residuals: Vec::new(),
             is_done: false,
+            pause_at: u64::MAX,
+            yields_at: u64::MAX,
+            is_errand: false,
         }
     }
 
@@ -95,7 +104,25 @@ impl Task {
         let (solver, mut context) = self.split(problem, budget);
         let status = solver.tell(&mut context, values);
         self.is_done = status == Status::Done;
-        status != Status::Continue
+        status != Status::Continue && !self.is_errand
+    }
+
+    /// A user's point to fill a batch: one of the batch, moved along one axis.
+    pub fn filler(&mut self, space: &Space) -> Vec<f64> {
+        let (batch, domain) = (self.solver.batch(), &self.domain);
+        let (row, axis) = indices(self.random.word(), batch.len(), domain.dim);
+        let mut point = batch.padded_row(row).to_vec();
+        let (z, scale) = (point[axis], domain.scale(axis));
+        let reach =
+            if space.first_unbounded().is_some() { scale.min(z.abs() + 1.0) } else { scale };
+        let (low, high) = (domain.lower[axis].max(z - reach), domain.upper[axis].min(z + reach));
+        point[axis] = low + self.random.uniform() * (high - low);
+        domain.decoded(space, &Candidate { point, values: Vec::new() }).point
+    }
+
+    /// The solver's best point, as the user's.
+    pub fn best(&self, space: &Space) -> Option<Candidate> {
+        Some(self.domain.decoded(space, &self.solver.best()?))
     }
 
     /// The solver's population, if it has one, in the user's coordinates.

@@ -7,7 +7,7 @@ use std::collections::VecDeque;
 
 use serde::{Deserialize, Serialize};
 
-use crate::numeric::matrix::{Matrix, add_multiple, dot, scale, zero_row};
+use crate::numeric::matrix::{Matrix, add_multiple, dot, norm, scale, zero_row};
 
 const MAX_DENSE: usize = 200;
 const REMEMBERED_STEPS: usize = 16;
@@ -38,23 +38,31 @@ fn bfgs_vector(s: &[f64], y: &[f64]) -> Option<Vec<f64>> {
 
 impl Metric {
     pub fn identity(dim: usize) -> Self {
-        if dim <= MAX_DENSE {
-            return Self::Dense(Matrix::identity(dim));
-        }
+        if dim <= MAX_DENSE { Self::Dense(Matrix::identity(dim)) } else { Self::along_axes(dim) }
+    }
+
+    /// An identity whose probes stay along the axes.
+    pub fn along_axes(dim: usize) -> Self {
         let mut diagonal = zero_row(dim);
         diagonal[..dim].fill(1.0);
         Self::Limited(Limited { diagonal, pairs: VecDeque::new(), size: 1.0, updates: Vec::new() })
     }
 
-    /// How many probes to make in one batch, so that it too takes O(d) memory.
-    pub fn probes_per_batch(&self) -> usize {
-        if matches!(self, Self::Dense(_)) { MAX_DENSE } else { 32 }
+    pub fn is_dense(&self) -> bool {
+        matches!(self, Self::Dense(_))
     }
 
     /// The range of the factor by which measured curvature may stretch a probe. A whole M learns
     /// from steps alone that it is too long.
     pub fn stretch_limits(&self) -> (f64, f64) {
-        if matches!(self, Self::Dense(_)) { (1.0, 1.5) } else { (0.1, 10.0) }
+        if self.is_dense() { (1.0, 1.5) } else { (0.1, 10.0) }
+    }
+
+    pub fn probe_size(&self, probe: usize) -> f64 {
+        match self {
+            Self::Dense(columns) => norm(&columns[probe]),
+            Self::Limited(limited) => limited.diagonal[probe],
+        }
     }
 
     /// `point += length * probe`.

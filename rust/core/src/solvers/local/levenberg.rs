@@ -166,7 +166,7 @@ impl Levenberg {
         let size = self.rescale(context.domain);
         // Residuals within rounding of the model's size can fall no further.
         if self.here.values[0].sqrt() <= f64::EPSILON * size
-            && context.outputs.hold(&self.here.values)
+            && context.outputs.score(&self.here.values).is_feasible()
         {
             return Status::Done;
         }

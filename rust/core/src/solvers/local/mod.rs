@@ -1,9 +1,11 @@
 //! Solvers that go downhill from one point.
 
 mod bfgs;
+mod differences;
 mod gauss_newton;
 mod integers;
 mod levenberg;
+mod line_search;
 mod quadratic;
 mod quasi_newton;
 

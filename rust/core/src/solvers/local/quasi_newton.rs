@@ -2,43 +2,49 @@
 //! with none the quadratic step is just minus the gradient.
 //!
 //! An iteration probes the gradients, corrects the step for the constraints' curvature, and
-//! searches along it. It moves an unbounded point u, which `fold` takes into the box.
+//! searches along it. It moves an unbounded point u, which `fold` takes into the box. Where batches
+//! are wide, the gradient at the likeliest steps is probed along with them, which saves a round.
 
 use serde::{Deserialize, Serialize};
 
 use super::bfgs::{Metric, divide, multiply};
+use super::differences::{Centre, Differences, FAR_INSIDE, FIRST_LENGTH, Reading};
+use super::line_search::{LEAST_LENGTHS, Landing, LineSearch};
 use super::quadratic::{self, Step};
+use crate::knob;
 use crate::numeric::matrix::{Matrix, Rows, add_multiple, dot, norm, scale, zero_row};
-use crate::problem::{Candidate, Domain, Outputs, fold, unfold};
+use crate::problem::{Candidate, Domain, Integer, Outputs, fold, unfold};
 use crate::solvers::{Context, Solver, Status};
 
-const FIRST_PROBE_LENGTH: f64 = 1e-6;
-const STEP_LENGTHS: [f64; 4] = [0.1, 0.3, 1.0, 3.0];
-const MAX_LINE_BATCHES: u32 = 5;
+/// The most entries of a Jacobian: 160 MB, of which a few copies are made.
+const MAX_JACOBIAN: usize = 20_000_000;
 const MAX_FAILURES: u32 = 3;
-/// One iteration in this many probes on both sides.
-const CURVATURE_PERIOD: u32 = 4;
 /// The stopping test sums the gains of this many iterations.
 const WINDOW: usize = 5;
+/// It gives up on a basin when they are under this share of its lag behind the best, or sooner if
+/// some integers are held, since a refinement then makes several descents. Tuned on BBOB.
+const PACE: f64 = 0.01;
+const PACE_WITH_INTEGERS: f64 = 0.1;
+/// The first step of a cautious descent, as a share of the unit.
+const CAUTIOUS_STEP: f64 = 0.01;
+/// Inequalities are aimed this far inside, so that rounding leaves them met.
+const MARGIN: f64 = 1e-12;
+/// Where f is undefined they are aimed further in, by this share of their violation.
+const OVERSHOOT: f64 = 0.3;
+/// The shares of their violation that a step may leave, if the constraints cannot be met at once.
+const AMBITIONS: [f64; 4] = [1.0, 0.1, 0.01, 0.0];
+/// A step whose gradient has been probed is taken if it gains this share of the best one's gain.
+const GOOD_ENOUGH: f64 = 0.3;
+/// Integers with more values than this can descend like reals.
+const LEAST_FINE_INTEGER: f64 = 100.0;
 
 #[derive(Clone, Serialize, Deserialize)]
 enum Phase {
-    /// Probing along `reals`, from this one on.
+    /// Probing from this axis on.
     Probing(usize),
     Correcting,
-    /// Trying `STEP_LENGTHS` times `factor`.
-    Searching {
-        factor: f64,
-        batches: u32,
-    },
+    Searching(LineSearch),
     Done,
-}
-
-/// The best point of a line search so far.
-#[derive(Clone, Serialize, Deserialize)]
-struct Landing {
-    length: f64,
-    values: Vec<f64>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -46,19 +52,18 @@ pub struct QuasiNewton {
     equalities: Vec<bool>,
     batch: Matrix,
     best: Candidate,
-    /// The axes that are not integers.
-    reals: Vec<usize>,
     u: Vec<f64>,
     /// `[f, c...]` at u. Here and below f is multiplied by `unit`.
     values: Vec<f64>,
     unit: f64,
+    first_cost: f64,
     cost_to_beat: f64,
+    /// If f is undefined at the start, it is taken for 0 until the constraints lead to a value.
+    seeks_value: bool,
+    is_cautious: bool,
     metric: Metric,
     is_sized: bool,
-    probe_length: f64,
-    /// A row for f and for each constraint, along the probes.
-    gradients: Matrix,
-    curvatures: Vec<f64>,
+    differences: Differences,
     /// The last step along the probes, and the gradients before it.
     last: Option<(Vec<f64>, Matrix)>,
     /// Added to each inequality, so that the answer lands on the feasible side.
@@ -71,39 +76,43 @@ pub struct QuasiNewton {
     step: Vec<f64>,
     line: Vec<f64>,
     bend: Vec<f64>,
-    landing: Option<Landing>,
+    /// How many steps of the batch have their gradients probed after them.
+    probed_steps: usize,
     gains: [f64; WINDOW],
     failures: u32,
-    iterations: u32,
-    /// After any failure all differences are central.
-    has_failed: bool,
     phase: Phase,
 }
 
 impl QuasiNewton {
+    pub fn fits_in_memory(domain: &Domain, outputs: &Outputs) -> bool {
+        outputs.width() * domain.dim <= MAX_JACOBIAN
+    }
+
+    /// It moves the real variables, of which there must be one unless `with_fine_integers` follows.
     pub fn new(domain: &Domain, outputs: &Outputs, start: &Candidate, cost_to_beat: f64) -> Self {
         let (dim, count) = (domain.dim, outputs.senses.len());
         let mut u = start.point.clone();
         unfold(domain, &mut u);
+        let seeks_value = start.values[0] == f64::INFINITY;
         // A power of two that brings |f| near 1, so that the scale of f changes nothing.
         let size = f64::from_bits(start.values[0].to_bits() & f64::INFINITY.to_bits());
-        let unit = if size == 0.0 { 1.0 } else { 1.0 / size };
-        let mut values = start.values.clone();
-        values[0] *= unit;
+        let unit = if size.is_normal() { 1.0 / size } else { 1.0 };
+        let reals = domain.reals().into_iter().map(|axis| (axis, 0.0)).collect();
+        let values = scaled(&start.values, 1 + count, unit, seeks_value);
         Self {
             equalities: outputs.equalities().collect(),
             batch: Matrix::empty(dim),
             best: start.clone(),
-            reals: domain.reals(),
             u,
-            values,
             unit,
-            cost_to_beat: cost_to_beat * unit,
+            first_cost: start.values[0] * unit,
+            cost_to_beat: if seeks_value { f64::INFINITY } else { cost_to_beat * unit },
+            seeks_value,
+            is_cautious: false,
             metric: Metric::identity(dim),
             is_sized: false,
-            probe_length: FIRST_PROBE_LENGTH,
-            gradients: Matrix::zeros(1 + count, dim),
-            curvatures: zero_row(dim),
+            differences: Differences::new(reals, dim, &values),
+            values,
             last: None,
             margins: Vec::new(),
             multipliers: vec![0.0; count],
@@ -112,29 +121,57 @@ impl QuasiNewton {
             step: Vec::new(),
             line: Vec::new(),
             bend: Vec::new(),
-            landing: None,
+            probed_steps: 0,
             gains: [f64::INFINITY; WINDOW],
             failures: 0,
-            iterations: 0,
-            has_failed: false,
             phase: Phase::Probing(0),
         }
     }
 
-    /// Probes on one side cost half as much, but do not measure curvature.
-    fn sides(&self) -> usize {
-        if self.has_failed || self.iterations % CURVATURE_PERIOD == 1 { 2 } else { 1 }
+    /// Has it keep to the basin in which it starts.
+    pub fn cautious(self) -> Self {
+        Self { is_cautious: true, ..self }
     }
 
-    fn probe_offsets(&self) -> [f64; 2] {
-        let one_sided = (1e-3 * self.probe_length).max(self.rounding());
-        let length = if self.sides() == 2 { self.probe_length } else { one_sided };
-        [length, -length]
+    pub fn fine_integers(domain: &Domain) -> impl Iterator<Item = (usize, f64)> {
+        let cells = domain.integers.iter().map(|integer| (integer.axis, integer.cell));
+        cells.filter(|&(axis, cell)| domain.width(axis) > LEAST_FINE_INTEGER * cell)
     }
 
-    /// The shortest probe whose effect on f stands clear of rounding.
-    fn rounding(&self) -> f64 {
-        (1e-15 * self.values[0].abs()).sqrt()
+    /// Has it also move the integers that have many values, by whole cells.
+    pub fn with_fine_integers(mut self, domain: &Domain) -> Self {
+        let mut axes = self.differences.axes;
+        axes.extend(Self::fine_integers(domain));
+        self.differences = Differences::new(axes, domain.dim, &self.values);
+        self.metric = Metric::along_axes(domain.dim);
+        Self::fine_integers(domain).for_each(|(axis, _)| self.u[axis] = self.best.point[axis]);
+        self
+    }
+
+    /// Its latest gains, as a share of all that it has gained.
+    pub fn pace(&self) -> f64 {
+        self.gains.iter().sum::<f64>() / (self.first_cost - self.values[0]).abs()
+    }
+
+    /// Whether it has reached a minimum, and not been stopped or given up on the way to one.
+    pub fn has_converged(&self) -> bool {
+        let gain = self.gains[WINDOW - 1];
+        matches!(self.phase, Phase::Done)
+            && (gain.is_infinite()
+                || gain
+                    <= knob("CONV", 1e-4)
+                        * (self.values[0] - self.cost_to_beat).max(self.values[0].abs()).max(1e-9))
+    }
+
+    fn has_moving_integers(&self) -> bool {
+        self.differences.axes.last().is_some_and(|&(_, cell)| cell > 0.0)
+    }
+
+    /// Puts the moving integers of u on their nearest values. They are not folded.
+    fn snap(&self, domain: &Domain, u: &mut [f64]) {
+        for &(axis, cell) in self.differences.axes.iter().rev().take_while(|it| it.1 > 0.0) {
+            u[axis] = domain.cell_centre(Integer { axis, cell }, u[axis]);
+        }
     }
 
     fn along(&self, length: f64) -> Vec<f64> {
@@ -144,90 +181,70 @@ impl QuasiNewton {
         point
     }
 
-    fn lagrangian(&self, row: &[f64]) -> f64 {
-        row[0] + dot(&self.multipliers, &row[1..])
-    }
-
-    fn read_probes(&mut self, first: usize, values: &[f64]) {
-        let (width, here) = (self.values.len(), self.lagrangian(&self.values));
-        // A short probe is lost on a function with few digits, and a failed one tells nothing.
-        let is_blind = |row: &[f64]| row == self.values || !row[0].is_finite();
-        if self.sides() == 1 && values.chunks_exact(width).any(is_blind) {
-            (self.has_failed, self.phase) = (true, Phase::Probing(0));
-            return;
-        }
-        let pairs = values.chunks_exact(self.sides() * width);
-        let (length, failed) = (self.probe_offsets()[0], vec![f64::INFINITY; width]);
-        let next = first + pairs.len();
-        for (&probe, pair) in self.reals[first..].iter().zip(pairs) {
-            // A probe that fails, or meets a wall of large penalties, leaves a one-sided difference.
-            let (ahead, behind) = (&pair[..width], pair.get(width..2 * width).unwrap_or(&failed));
-            let sides = [(ahead, behind), (behind, ahead)].map(|(row, opposite)| {
-                let (rise, usual) = (row[0] - self.values[0], (opposite[0] - self.values[0]).abs());
-                let is_penalty = rise > 1e3 * self.values[0].abs() && rise > 1e6 * usual;
-                (row[0].is_finite() && !is_penalty).then_some(row)
-            });
-            let distance = length * sides.iter().flatten().count().max(1) as f64;
-            let [ahead, behind] = sides.map(|side| side.unwrap_or(&self.values));
-            for j in 0..width {
-                self.gradients[j][probe] = (ahead[j] - behind[j]) / distance;
+    fn read_probes(&mut self, domain: &Domain, first: usize, values: &[f64]) {
+        let Self { u, values: here, multipliers, metric, .. } = self;
+        let centre = Centre { u, values: here, multipliers, metric, domain };
+        self.phase = match self.differences.read(first, centre, values) {
+            Reading::From(next) => Phase::Probing(next),
+            Reading::Complete => {
+                self.learn();
+                self.plan().unwrap_or(Phase::Done)
             }
-            let curvature = self.lagrangian(ahead) + self.lagrangian(behind) - 2.0 * here;
-            self.curvatures[probe] = if sides.contains(&None) { 0.0 } else { curvature };
-        }
-        if next < self.reals.len() {
-            self.phase = Phase::Probing(next);
-        } else {
-            self.learn();
-            self.phase = self.plan().unwrap_or(Phase::Done);
-        }
+        };
     }
 
     /// Fits M to the curvature along each probe, and to the last step.
     fn learn(&mut self) {
-        if self.margins.len() < self.multipliers.len() {
-            let rows = self.equalities.iter().zip(1..);
-            let margin =
-                |(&equality, j)| if equality { 0.0 } else { 1e-12 * norm(&self.gradients[j]) };
-            self.margins = rows.map(margin).collect();
+        if self.margins.len() < self.multipliers.len() || self.seeks_value {
+            let overshoot = if self.seeks_value { OVERSHOOT } else { 0.0 };
+            let margin = |(&equality, j): (&bool, usize)| match equality {
+                true => 0.0,
+                false => {
+                    (MARGIN * norm(&self.differences.gradients[j])).max(overshoot * self.values[j])
+                }
+            };
+            self.margins = self.equalities.iter().zip(1..).map(margin).collect();
         }
-        let factors = self.stretches();
+        let (factors, gradients) = (self.stretches(), &mut self.differences.gradients);
         self.metric.stretch(&factors);
-        (0..self.gradients.len()).for_each(|j| multiply(&mut self.gradients[j], &factors));
+        (0..gradients.len()).for_each(|j| multiply(&mut gradients[j], &factors));
         let Some((mut s, mut old)) = self.last.take() else { return };
         divide(&mut s, &factors);
         for j in 0..old.len() {
             multiply(&mut old[j], &factors);
-            add_multiple(&mut old[j], -1.0, &self.gradients[j]);
+            add_multiple(&mut old[j], -1.0, &gradients[j]);
         }
         let weights: Vec<f64> =
             [1.0].iter().chain(&self.multipliers).map(|weight| -weight).collect();
         let mut y = zero_row(old.dim());
         old.combine(&weights, &mut y);
-        self.metric.learn(s, y, &mut self.gradients);
+        self.metric.learn(s, y, gradients);
     }
 
     fn stretches(&mut self) -> Vec<f64> {
+        let differences = &mut self.differences;
         if !std::mem::replace(&mut self.is_sized, true) {
             // The first step is as long as the box is wide.
-            let slope = norm(&self.gradients[0]);
+            let slope = norm(&differences.gradients[0]);
             let factor = if slope.is_normal() { 1.0 / slope.sqrt() } else { 1.0 };
-            self.probe_length /= factor;
+            differences.length /= factor;
             return vec![factor; self.u.len()];
         }
-        let ((least, most), noise) = (self.metric.stretch_limits(), 1e-13 * self.values[0].abs());
-        let stretch = |&curvature: &f64| {
-            if curvature > noise {
-                (self.probe_length / curvature.sqrt()).clamp(least, most)
-            } else {
-                1.0
+        let (least, most) = self.metric.stretch_limits();
+        let noise = differences.resolution(self.values[0])
+            * if differences.noise.is_some() { knob("CN", 3.0) } else { 1.0 };
+        let stretch = |&curvature: &f64| match curvature > noise {
+            true => (differences.length / curvature.sqrt()).clamp(least, most),
+            false if curvature != 0.0 && curvature > -noise && differences.noise.is_some() => {
+                knob("FLAT", 1.0)
             }
+            false => 1.0,
         };
-        self.curvatures.iter().map(stretch).collect()
+        differences.curvatures.iter().map(stretch).collect()
     }
 
     fn whitened_gradients(&self) -> Matrix {
-        let mut gradients = self.gradients.clone();
+        let mut gradients = self.differences.gradients.clone();
         (0..gradients.len()).for_each(|j| self.metric.whiten(&mut gradients[j]));
         gradients
     }
@@ -238,33 +255,38 @@ impl QuasiNewton {
 
     /// Finds the step, and what to evaluate next. `None` if there is no step to take.
     fn plan(&mut self) -> Option<Phase> {
-        let (gradients, equalities) = (self.whitened_gradients(), &self.equalities);
-        // If the constraints cannot be met in one step, ask for less.
-        let (Step { z, multipliers }, share) =
-            [1.0, 0.1, 0.01, 0.0].into_iter().find_map(|share| {
-                let mut c = self.with_margins(&self.values);
-                let unmet =
-                    c.iter_mut().zip(equalities).filter(|(c, equality)| **equality || **c > 0.0);
-                unmet.for_each(|(c, _)| *c *= share);
-                Some((quadratic::solve(&gradients, &c, equalities)?, share))
-            })?;
+        let gradients = self.whitened_gradients();
+        let (Step { z, multipliers }, share) = AMBITIONS.into_iter().find_map(|share| {
+            let mut c = self.with_margins(&self.values);
+            let unmet = c.iter_mut().zip(&self.equalities).filter(|(c, is)| **is || **c > 0.0);
+            unmet.for_each(|(c, _)| *c *= share);
+            Some((quadratic::solve(&gradients, &c, &self.equalities)?, share))
+        })?;
         for (price, multiplier) in self.prices.iter_mut().zip(&multipliers) {
             *price = (2.0 * multiplier.abs()).max(*price / 2.0 + multiplier.abs());
         }
+        let binds = share == 1.0 && multipliers.iter().any(|&multiplier| multiplier != 0.0);
         (self.step, self.z, self.multipliers) = (z.clone(), z, multipliers);
+        if self.is_cautious && self.differences.count == 0 && !binds {
+            scale(&mut self.step, CAUTIOUS_STEP);
+            scale(&mut self.z, CAUTIOUS_STEP);
+        }
         self.metric.unwhiten(&mut self.step);
         self.line = self.metric.displacement(&self.step);
         self.bend = zero_row(self.u.len());
-        let binds = share == 1.0 && self.multipliers.iter().any(|&multiplier| multiplier != 0.0);
-        let next =
-            if binds { Phase::Correcting } else { Phase::Searching { factor: 1.0, batches: 1 } };
+        let next = if binds { Phase::Correcting } else { self.line_search() };
         norm(&self.line).is_normal().then_some(next)
+    }
+
+    fn line_search(&self) -> Phase {
+        let is_free = self.multipliers.iter().all(|&multiplier| multiplier == 0.0);
+        Phase::Searching(LineSearch::new(self.merit(&self.values), self.is_cautious, is_free))
     }
 
     /// The second-order correction (Nocedal and Wright, section 18.3), from the values at u + M z.
     fn correct(&mut self, there: &[f64]) {
-        self.phase = Phase::Searching { factor: 1.0, batches: 1 };
-        if !there[0].is_finite() {
+        self.phase = self.line_search();
+        if there[1..].contains(&f64::INFINITY) {
             return;
         }
         let (gradients, mut c) = (self.whitened_gradients(), self.with_margins(there));
@@ -283,89 +305,162 @@ impl QuasiNewton {
         let terms = row[1..].iter().zip(&self.margins).zip(&self.equalities);
         let violations = terms
             .map(|((c, margin), &equality)| if equality { c.abs() } else { (c + margin).max(0.0) });
-        row[0]
-            + violations.zip(&self.prices).map(|(violation, price)| violation * price).sum::<f64>()
+        let merit =
+            row[0] + violations.zip(&self.prices).map(|(it, price)| it * price).sum::<f64>();
+        if merit.is_nan() { f64::INFINITY } else { merit }
     }
 
-    fn search(&mut self, factor: f64, batches: u32, values: &[f64]) {
-        let mut winner = None;
-        for (length, row) in STEP_LENGTHS.into_iter().zip(values.chunks_exact(self.values.len())) {
-            let best = self.landing.as_ref().map_or(&self.values, |landing| &landing.values);
-            if self.merit(row) < self.merit(best) {
-                self.landing = Some(Landing { length: factor * length, values: row.to_vec() });
-                winner = Some(length);
-            }
+    /// Fills a batch with steps and, if it is wide enough, with the probes round the first of them.
+    fn push_steps(&mut self, search: &LineSearch, Context { domain, width, .. }: &Context<'_>) {
+        let looks_ahead =
+            *width >= knob("LOOK", 4.0) as usize && search.batches == 0 && self.metric.is_dense();
+        let ahead = looks_ahead.then(|| self.differences_ahead(*width));
+        let mut count = LEAST_LENGTHS.next_multiple_of(*width);
+        self.probed_steps = 0;
+        if let Some(ahead) = &ahead {
+            let each = ahead.batch_len(0, &self.metric);
+            let total = (each + LEAST_LENGTHS - 1).next_multiple_of(*width);
+            self.probed_steps = ((total - (LEAST_LENGTHS - 1)) / each).min(LEAST_LENGTHS);
+            count = total - self.probed_steps * each;
         }
-        let longest_wins = winner == STEP_LENGTHS.last().copied();
-        let change = match self.landing {
-            None => Some(0.01),
-            Some(_) => {
-                (longest_wins && factor >= 1.0 && self.equalities.is_empty()).then_some(100.0)
-            }
-        };
-        match change.filter(|_| batches < MAX_LINE_BATCHES) {
-            Some(change) => {
-                self.phase = Phase::Searching { factor: factor * change, batches: batches + 1 }
-            }
-            None => self.land(),
+        (0..count).for_each(|place| _ = self.batch.push(&self.along(search.length(place))));
+        let Some(ahead) = ahead else { return };
+        for place in 0..self.probed_steps {
+            let u = &self.along(search.length(place));
+            let Self { values, multipliers, metric, .. } = self;
+            ahead.push(0, Centre { u, values, multipliers, metric, domain }, &mut self.batch);
         }
     }
 
-    fn land(&mut self) {
+    /// The differences as they will be after a whole step, and central only if that adds no round.
+    fn differences_ahead(&self, width: usize) -> Differences {
+        let mut ahead = self.differences.clone();
+        ahead.count += 1;
+        let rounds = |len: usize| (len + LEAST_LENGTHS - 1).div_ceil(width);
+        if ahead.sides() == 2 && rounds(2 * ahead.axes.len()) > rounds(ahead.axes.len()) {
+            ahead.count += 1;
+        }
+        ahead.follow(norm(&self.z), self.values[0]);
+        ahead
+    }
+
+    fn search(&mut self, mut search: LineSearch, context: &Context<'_>, values: &[f64]) {
+        let (width, domain) = (self.values.len(), context.domain);
+        let ahead = (self.probed_steps > 0).then(|| self.differences_ahead(context.width));
+        let each = ahead.as_ref().map_or(0, |ahead| ahead.batch_len(0, &self.metric) * width);
+        let (steps, probes) = values.split_at(values.len() - self.probed_steps * each);
+        let trials = || steps.chunks_exact(width).map(|row| (self.merit(row), row));
+        let lengths: Vec<f64> = (0..self.probed_steps).map(|at| search.length(at)).collect();
+        let (is_over, here) = (search.tell(trials()), self.merit(&self.values));
+        let probed = trials().take(self.probed_steps).enumerate();
+        let probed = probed.min_by(|a, b| a.1.0.total_cmp(&b.1.0)).filter(|(_, (merit, _))| {
+            search
+                .landing
+                .as_ref()
+                .is_some_and(|it| here - merit >= GOOD_ENOUGH * (here - it.merit))
+        });
+        match probed.zip(ahead).filter(|_| is_over) {
+            Some(((place, (merit, row)), ahead)) => {
+                self.land(
+                    domain,
+                    Some(Landing { length: lengths[place], merit, values: row.to_vec() }),
+                );
+                if !matches!(self.phase, Phase::Done) {
+                    self.differences = ahead;
+                    self.read_probes(domain, 0, &probes[place * each..][..each]);
+                }
+            }
+            None if is_over => self.land(domain, search.landing),
+            None => self.phase = Phase::Searching(search),
+        }
+    }
+
+    fn land(&mut self, domain: &Domain, landing: Option<Landing>) {
         self.gains.rotate_left(1);
-        if let Some(Landing { length, values }) = self.landing.take() {
-            self.gains[WINDOW - 1] = self.merit(&self.values) - self.merit(&values);
-            (self.u, self.values, self.failures) = (self.along(length), values, 0);
+        if let Some(Landing { length, merit, values }) = landing {
+            self.gains[WINDOW - 1] = self.merit(&self.values) - merit;
+            let mut u = self.along(length);
+            self.snap(domain, &mut u);
             scale(&mut self.step, length);
-
-            self.probe_length = (0.01 * (length * norm(&self.z))).max(self.rounding());
-            self.last = Some((self.step.clone(), self.gradients.clone()));
-        } else if self.sides() == 1 {
+            for &(axis, _) in self.differences.axes.iter().filter(|it| it.1 > 0.0) {
+                self.step[axis] = (u[axis] - self.u[axis]) / self.metric.probe_size(axis);
+            }
+            (self.u, self.values, self.failures) = (u, values, 0);
+            self.differences.follow(length * norm(&self.z), self.values[0]);
+            self.last = Some((self.step.clone(), self.differences.gradients.clone()));
+        } else if self.differences.sides() == 1 {
             // The differences may be to blame, so this one does not count.
             self.gains.rotate_right(1);
-            self.has_failed = true;
+            self.differences.is_central = true;
         } else {
-            self.has_failed = true;
-            self.gains[WINDOW - 1] = 0.0;
-            self.failures += 1;
-            self.probe_length /= 10.0;
-            if self.failures == 1 && !self.equalities.is_empty() {
-                self.metric = Metric::identity(self.gradients.dim());
-                (self.probe_length, self.is_sized) = (FIRST_PROBE_LENGTH, false);
-                self.prices.fill(0.0);
-            }
+            self.fail(domain);
         }
-        self.iterations += 1;
-        // Give up early on a basin that cannot catch up with the best. With integers give up
-        // sooner, since one refinement makes several descents.
-        let pace = if self.reals.len() < self.gradients.dim() { 0.1 } else { 0.01 };
-        let worthwhile =
-            (1e-13 * self.values[0].abs()).max(pace * (self.values[0] - self.cost_to_beat));
+        self.differences.count += 1;
+        let holds_integers = self.differences.axes.len() < domain.dim;
+        let pace = if holds_integers { PACE_WITH_INTEGERS } else { PACE };
+        let worthwhile = (knob("GN", 1.0) * self.differences.resolution(self.values[0]))
+            .max(pace * (self.values[0] - self.cost_to_beat));
         let stalled = self.failures == MAX_FAILURES || self.gains.iter().sum::<f64>() <= worthwhile;
         self.phase = if stalled { Phase::Done } else { Phase::Probing(0) };
     }
+
+    fn fail(&mut self, domain: &Domain) {
+        self.gains[WINDOW - 1] = 0.0;
+        self.failures += 1;
+        self.differences.is_central = true;
+        self.differences.length /= 10.0;
+        self.differences.clear_noise();
+        let is_pressed = self.prices.iter().any(|&price| price > 0.0);
+        if self.failures == 1 && is_pressed {
+            let fresh =
+                if self.has_moving_integers() { Metric::along_axes } else { Metric::identity };
+            self.metric = fresh(domain.dim);
+            (self.differences.length, self.is_sized) = (FIRST_LENGTH, false);
+            self.prices.fill(0.0);
+        }
+    }
+}
+
+/// Rows as the descent takes them: f in its unit, and nothing too large to square.
+fn scaled(values: &[f64], width: usize, unit: f64, seeks_value: bool) -> Vec<f64> {
+    let mut values = values.to_vec();
+    for row in values.chunks_exact_mut(width) {
+        row[0] *= unit;
+        if seeks_value && row[width - 1] < f64::INFINITY {
+            row[0] = 0.0;
+        } else if row[0] > 1e100 {
+            row[0] = f64::INFINITY;
+        }
+        row[1..].iter_mut().for_each(|c| *c = c.max(FAR_INSIDE));
+    }
+    values
 }
 
 impl Solver for QuasiNewton {
     fn ask(&mut self, context: &mut Context<'_>) {
+        let domain = context.domain;
+        self.differences.width = context.width;
         self.batch.resize(0);
-        match self.phase {
-            Phase::Probing(first) => {
-                for &probe in self.reals[first..].iter().take(self.metric.probes_per_batch()) {
-                    for &length in &self.probe_offsets()[..self.sides()] {
-                        self.metric.add_probe(probe, length, self.batch.push(&self.u));
-                    }
-                }
+        match &self.phase {
+            &Phase::Probing(first) => {
+                let Self { u, values, multipliers, metric, .. } = self;
+                let centre = Centre { u, values, multipliers, metric, domain };
+                self.differences.push(first, centre, &mut self.batch);
             }
             Phase::Correcting => _ = self.batch.push(&self.along(1.0)),
-            Phase::Searching { factor, .. } => {
-                for length in STEP_LENGTHS {
-                    self.batch.push(&self.along(factor * length));
-                }
-            }
-            Phase::Done => {}
+            Phase::Searching(search) => self.push_steps(&search.clone(), context),
+            Phase::Done => unreachable!("a finished solver is not asked"),
         }
-        (0..self.batch.len()).for_each(|row| fold(context.domain, &mut self.batch[row]));
+        for row in 0..self.batch.len() {
+            if self.has_moving_integers() {
+                let mut u = self.batch[row].to_vec();
+                self.snap(domain, &mut u);
+                fold(domain, &mut self.batch[row]);
+                Self::fine_integers(domain).for_each(|(axis, _)| self.batch[row][axis] = u[axis]);
+            } else {
+                fold(domain, &mut self.batch[row]);
+            }
+        }
     }
 
     fn batch(&self) -> Rows<'_> {
@@ -374,22 +469,18 @@ impl Solver for QuasiNewton {
 
     fn tell(&mut self, context: &mut Context<'_>, values: &[f64]) -> Status {
         self.best.improve(context.outputs, self.batch.rows(), values);
-        let mut values = values.to_vec();
-        for row in values.chunks_exact_mut(self.values.len()) {
-            row[0] *= self.unit;
-            if row[0] > 1e100 {
-                row[0] = f64::INFINITY;
-            }
-        }
-        match self.phase {
-            Phase::Probing(first) => self.read_probes(first, &values),
+        let values = scaled(values, self.values.len(), self.unit, self.seeks_value);
+        let count = self.differences.count;
+        match std::mem::replace(&mut self.phase, Phase::Done) {
+            _ if self.seeks_value && self.best.values[0] < f64::INFINITY => {}
+            Phase::Probing(first) => self.read_probes(context.domain, first, &values),
             Phase::Correcting => self.correct(&values),
-            Phase::Searching { factor, batches } => self.search(factor, batches, &values),
+            Phase::Searching(search) => self.search(search, context, &values),
             Phase::Done => {}
         }
         match self.phase {
             Phase::Done => Status::Done,
-            Phase::Probing(0) => Status::Iteration,
+            _ if self.differences.count > count => Status::Iteration,
             _ => Status::Continue,
         }
     }

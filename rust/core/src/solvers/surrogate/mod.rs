@@ -86,6 +86,7 @@ impl Surrogate {
     }
 
     /// Puts these points at the head of the first batch.
+    #[expect(dead_code)]
     pub fn starting_at(mut self, starts: &Matrix) -> Self {
         let points = (0..starts.len()).rev().map(|k| starts[k].to_vec());
         self.queue = points.map(|point| DesignPoint { point, is_logarithmic: false }).collect();

@@ -10,6 +10,7 @@ use crate::numeric::random::{Random, indices, other_than, pair};
 use crate::numeric::simd::{Lanes, Simd, vectorised};
 use crate::options::Options;
 use crate::problem::Domain;
+use crate::solvers::lagrangian::UNDEFINED;
 use crate::solvers::members::{Evaluated, FINAL_SIZE, Members};
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -120,12 +121,15 @@ impl<M: Moves> Adaptive<M> {
     }
 
     /// Keeps the best members, fewer as the run goes on.
-    fn select(&mut self, Flock { members, progress, .. }: &mut Flock<'_>) {
+    fn select(&mut self, Flock { members, progress, width, .. }: &mut Flock<'_>) {
         members.rank();
         let (first, last) = self.sizes;
-        members.order.truncate(last + ((first - last) as f64 * (1.0 - *progress) + 0.5) as usize);
+        let size = last + ((first - last) as f64 * (1.0 - *progress) + 0.5) as usize;
+        members.order.truncate(size.next_multiple_of(*width));
         let merits = members.order[..=members.len() / 2].iter().map(|&i| members.merit[i]);
-        let median = merits.rev().find(|merit| merit.is_finite());
+        let ceiling =
+            if members.merit[members.order[0]] < UNDEFINED { UNDEFINED } else { f64::MAX };
+        let median = merits.rev().find(|&merit| merit <= ceiling);
         let spread = median.map_or(0.0, |median| median - members.merit[members.order[0]]);
         self.merit_spread = spread.min(f64::MAX) + 1e-300;
     }

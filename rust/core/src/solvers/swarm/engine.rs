@@ -18,6 +18,8 @@ pub struct Flock<'a> {
     pub random: &'a mut Random,
     /// The share of the run that has been used, for schedules.
     pub progress: f64,
+    /// A population that shrinks stays a multiple of this.
+    pub width: usize,
 }
 
 pub trait Engine {

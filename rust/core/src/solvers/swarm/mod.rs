@@ -20,7 +20,7 @@ use super::{Context, Solver, Status};
 use crate::numeric::matrix::{Matrix, Rows};
 use crate::numeric::random::Random;
 use crate::options::Options;
-use crate::problem::{Candidate, Domain};
+use crate::problem::{Candidate, Domain, Score};
 
 /// Iterations between two tests of convergence.
 const TEST_PERIOD: u64 = 5;
@@ -41,7 +41,7 @@ pub struct Swarm {
     engine: Option<AnyEngine>,
     /// The best point that the run has seen, as a population of one.
     leader: Members,
-    lagrangian: Option<Lagrangian>,
+    pub lagrangian: Option<Lagrangian>,
     merit: Vec<f64>,
     /// The progress at the start of the iteration, and that at which another solver takes over.
     progress: f64,
@@ -90,13 +90,9 @@ impl Swarm {
         Self { handover, ..self }
     }
 
-    pub fn has_started(&self) -> bool {
-        self.proposals > 0
-    }
-
     /// The standard deviation of the better half along an axis, in widths of the box.
     pub fn spread(&self, domain: &Domain) -> f64 {
-        self.members.variance(self.members.better_half(), domain).sqrt()
+        self.members.variance(self.members.better_half(), domain, &mut Vec::new()).sqrt()
     }
 
     /// Takes the values of uniform points. The first of a search count as no iteration.
@@ -109,7 +105,7 @@ impl Swarm {
         self.improved_at = self.proposals;
         self.merit.clear();
         self.merit.extend(outputs.rows(values).map(|row| row[0]));
-        if self.merit.iter().all(|&f| f == f64::INFINITY) {
+        if outputs.rows(values).all(|row| outputs.score(row) == Score::WORST) {
             let gives_up = self.options.restarts() && context.progress() >= 1.0;
             return if gives_up { Status::Done } else { status };
         }
@@ -121,10 +117,10 @@ impl Swarm {
             lagrangian.adapt(members, context.domain);
             lagrangian.rescore(members);
         }
-        let evaluated = Evaluated { merit: &members.merit, values };
-        update_leader(&mut self.leader, members.points.rows(), evaluated);
-        let Context { domain, random, .. } = context;
-        let flock = &mut Flock { members, domain, random, progress: 0.0 };
+        let (evaluated, best) = (Evaluated { merit: &members.merit, values }, members.best());
+        self.leader.replace(0, &members.points[best], evaluated, best);
+        let Context { domain, random, width, .. } = context;
+        let flock = &mut Flock { members, domain, random, progress: 0.0, width: *width };
         self.engine = Some(AnyEngine::new(&self.options, flock));
         status
     }
@@ -199,7 +195,8 @@ impl Solver for Swarm {
                 lagrangian.rescore(&mut self.leader);
             }
         }
-        engine.ask(&mut Flock { members, domain, random: context.random, progress: self.progress });
+        let (progress, width) = (self.progress, context.width);
+        engine.ask(&mut Flock { members, domain, random: context.random, progress, width });
     }
 
     #[inline(always)]
@@ -224,8 +221,8 @@ impl Solver for Swarm {
             self.improved_at = self.proposals;
         }
         let (members, domain, progress) = (&mut self.members, context.domain, self.progress);
-        if !engine.tell(&mut Flock { members, domain, random: context.random, progress }, evaluated)
-        {
+        let (random, width) = (&mut *context.random, context.width);
+        if !engine.tell(&mut Flock { members, domain, random, progress, width }, evaluated) {
             return Status::Continue;
         }
         self.in_iteration = false;
@@ -240,6 +237,9 @@ impl Solver for Swarm {
     }
 
     fn population(&self) -> Option<Matrix> {
+        if self.proposals == 0 {
+            return None;
+        }
         let members = &self.members;
         let points =
             self.engine.as_ref().map_or(members.points.rows(), |it| it.population(members));

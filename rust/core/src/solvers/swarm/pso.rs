@@ -190,7 +190,7 @@ impl Moves for Particles {
         particle: usize,
         trial: &mut [f64],
     ) {
-        let Flock { members, domain, random, progress } = generation.flock;
+        let Flock { members, domain, random, progress, .. } = generation.flock;
         let elite = ((0.15 * members.len() as f64) as usize).max(2);
         let guide = &members.points[members.order[indices(random.word(), elite, 1).0]];
         let (position, velocity) = (&mut self.positions[particle], &mut self.velocities[particle]);

@@ -1,0 +1,83 @@
+//! The distinct local minima, and how far the starts of a search agree.
+
+use serde::{Deserialize, Serialize};
+
+use crate::problem::{Candidate, Space};
+
+/// The worst are dropped beyond this many minima, or this many coordinates in all.
+const MAX_MINIMA: usize = 100;
+const MAX_COORDINATES: usize = 1 << 20;
+/// Two points are the same minimum if each variable differs by less than this share of its size.
+const SAME_PLACE: f64 = 1e-3;
+/// A variable's size is at least this share of its range, since zero has no size.
+const LEAST_SIZE: f64 = 1e-3;
+
+/// Where a start ended, in the user's coordinates.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Finding {
+    pub candidate: Candidate,
+    /// Whether it is feasible, and its local search did not give up on the way.
+    pub is_minimum: bool,
+    /// Another start in its basin agrees with it if their costs differ by no more than this.
+    pub tolerance: f64,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Minimum {
+    pub x: Vec<f64>,
+    pub cost: f64,
+    /// How many starts reached it.
+    pub count: u64,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Minima {
+    /// Best first.
+    pub list: Vec<Minimum>,
+    /// The starts that have ended, at a minimum or not.
+    pub starts: u64,
+}
+
+impl Minima {
+    /// The minimum nearest to `x`, and whether they are surely the same. `region` is finite.
+    pub fn nearest(&self, x: &[f64], region: &Space) -> Option<(usize, bool)> {
+        let distance = |minimum: &Minimum| {
+            let apart = |&j: &usize| {
+                let (a, b, variable) = (x[j], minimum.x[j], &region.variables[j]);
+                let size = a.abs().max(b.abs()) + LEAST_SIZE * variable.width();
+                (a - b).abs() / size.min(variable.width())
+            };
+            region.free.iter().map(apart).fold(0.0, f64::max)
+        };
+        let distances = self.list.iter().map(distance).enumerate();
+        let (index, least) = distances.min_by(|a, b| a.1.total_cmp(&b.1))?;
+        Some((index, least <= SAME_PLACE))
+    }
+
+    pub fn rank(&self, cost: f64) -> usize {
+        self.list.partition_point(|other| other.cost <= cost)
+    }
+
+    /// Adds a minimum, or one more start to that with the index `same_as`.
+    pub fn add(&mut self, x: &[f64], cost: f64, same_as: Option<usize>) {
+        let mut minimum = Minimum { x: x.to_vec(), cost, count: 1 };
+        if let Some(known) = same_as.map(|index| self.list.remove(index)) {
+            let count = known.count + 1;
+            minimum = Minimum { count, ..if known.cost <= cost { known } else { minimum } };
+        }
+        self.list.insert(self.rank(minimum.cost), minimum);
+        self.list.truncate(MAX_MINIMA.min(MAX_COORDINATES / x.len()));
+    }
+
+    /// The list for a result, which begins with the best point even if no start has ended there.
+    pub fn led_by(&self, x: &[f64], cost: f64, region: &Space) -> Vec<Minimum> {
+        let mut list = self.list.clone();
+        let is_level = |index: usize| (list[index].cost - cost).abs() <= 1e-12 * cost.abs();
+        let same = self.nearest(x, region).filter(|&(index, is_same)| is_same || is_level(index));
+        let count = same.map_or(1, |(index, _)| list.remove(index).count);
+        // Under noise the others are single draws, and none is believed to beat the estimate.
+        list.retain(|other| other.cost >= cost);
+        list.insert(0, Minimum { x: x.to_vec(), cost, count });
+        list
+    }
+}

@@ -1,0 +1,220 @@
+//! Several tasks at once, with an answer that does not depend on the order in which values arrive.
+//!
+//! The points are laid out in rounds, in which each lane has its own places. A task is told its
+//! batch as soon as that is complete, and its next batch goes into later rounds, so a slow point
+//! holds up only its own lane. The archive takes the rounds strictly in order, and a lane gets a new
+//! task only when the archive has reached the end of the old one.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+
+use super::asking::Asked;
+use super::batch::Batch;
+use crate::budget::{Budget, Limits};
+use crate::numeric::matrix::{Matrix, Rows};
+use crate::problem::Problem;
+
+/// A lane opens no batch further than this many rounds ahead of the archive.
+const HORIZON: usize = 32;
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+enum Place {
+    Empty,
+    Waiting,
+    Answered,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+struct Round {
+    points: Matrix,
+    /// As the user's functions gave them.
+    values: Vec<f64>,
+    places: Vec<Place>,
+    ends_iteration: bool,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Lane {
+    pub batch: Batch,
+    /// It counts the lane's own evaluations, which do not depend on how far the others have come.
+    pub budget: Budget,
+    /// Its places in each round.
+    pub places: Range<usize>,
+    /// The rounds that its last batch takes.
+    rounds: Range<usize>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Rounds {
+    pub lanes: Vec<Lane>,
+    width: usize,
+    queue: VecDeque<Round>,
+    /// Places are numbered through all rounds. This is the first that the archive has not taken.
+    taken: usize,
+    /// Whether no more batches are to be opened.
+    pub is_draining: bool,
+}
+
+impl Rounds {
+    pub fn new(widths: &[usize], problem: &Problem) -> Self {
+        let mut width = 0;
+        let lane = |&own: &usize| {
+            width += own;
+            Lane {
+                batch: Batch::new(problem),
+                budget: Budget::default(),
+                places: width - own..width,
+                rounds: 0..0,
+            }
+        };
+        let lanes = widths.iter().map(lane).collect();
+        Self { lanes, width, queue: VecDeque::new(), taken: 0, is_draining: false }
+    }
+
+    fn front(&self) -> usize {
+        self.taken / self.width
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.queue.is_empty()
+    }
+
+    /// Whether the archive has caught up with a lane that needs a task. If so, the lane's budget is
+    /// set to its share of what is left.
+    pub fn is_due(&mut self, lane: usize, whole: &Budget) -> bool {
+        let (front, width, lane) = (self.front(), self.width as u64, &mut self.lanes[lane]);
+        let is_due =
+            lane.batch.len == 0 && lane.rounds.end <= front && lane.batch.needs_task(&lane.budget);
+        if is_due {
+            let share = whole.allowance().div_ceil(width).saturating_mul(lane.places.len() as u64);
+            let max_evals = whole.limits.max_evals.map(|_| lane.budget.nfev + share);
+            lane.budget.limits = Limits { max_evals, ..whole.limits };
+            lane.budget.seconds = whole.seconds;
+        }
+        is_due && !self.is_draining
+    }
+
+    /// Opens the lane's next batch, if its task goes on.
+    pub fn open(&mut self, lane: usize, problem: &Problem) {
+        let (front, width) = (self.front(), self.width);
+        let Lane { batch, budget, places, rounds } = &mut self.lanes[lane];
+        if batch.len > 0 || self.is_draining || rounds.end > front + HORIZON {
+            return;
+        }
+        while batch.len == 0 && !batch.needs_task(budget) {
+            batch.open(problem, budget, u64::MAX);
+            if batch.len == 0 {
+                batch.tell(problem, budget);
+            }
+        }
+        *rounds = rounds.end..rounds.end + batch.len.div_ceil(places.len());
+        while front + self.queue.len() < rounds.end {
+            self.queue.push_back(Round {
+                points: Matrix::zeros(width, problem.space.dim()),
+                values: vec![0.0; width * problem.outputs.width()],
+                places: vec![Place::Empty; width],
+                ends_iteration: false,
+            });
+        }
+        for (index, point) in batch.points().iter().enumerate() {
+            let round = &mut self.queue[rounds.start - front + index / places.len()];
+            let place = places.start + index % places.len();
+            round.points[place][..point.len()].copy_from_slice(point);
+            round.places[place] = Place::Waiting;
+        }
+    }
+
+    /// Each place that has a point, as far as the budget is sure to reach.
+    fn places(&self, allowance: u64) -> impl Iterator<Item = (usize, &Round, usize)> {
+        let rounds = self.queue.iter().zip(self.front()..);
+        let places =
+            rounds.flat_map(|(round, number)| (0..self.width).map(move |at| (number, round, at)));
+        // An empty place of a later round may yet be filled.
+        let within = places.skip(self.taken % self.width).filter(|&(number, round, at)| {
+            number > self.front() || round.places[at] != Place::Empty
+        });
+        let within = within.take(allowance.try_into().unwrap_or(usize::MAX));
+        within.map(|(number, round, at)| (number * self.width + at, round, at))
+    }
+
+    pub fn unanswered(&self, budget: &Budget) -> impl Iterator<Item = (usize, &[f64])> {
+        let waiting = self
+            .places(budget.allowance())
+            .filter(|(_, round, at)| round.places[*at] == Place::Waiting);
+        waiting.map(|(place, round, at)| (place, round.points.rows().row(at)))
+    }
+
+    /// The points that have their values, but that the archive has not taken.
+    pub fn answers(&self, width: usize) -> impl Iterator<Item = (&[f64], &[f64])> {
+        let answered =
+            self.places(u64::MAX).filter(|(_, round, at)| round.places[*at] == Place::Answered);
+        answered.map(move |(_, round, at)| {
+            (round.points.rows().row(at), &round.values[at * width..][..width])
+        })
+    }
+
+    /// The first run of points that lack values.
+    pub fn ask(&mut self, width: usize, budget: &Budget) -> (Range<usize>, Asked<'_>) {
+        let mut waiting = self.unanswered(budget).map(|(place, _)| place);
+        let first = waiting.next().expect("a search that goes on has a point");
+        let run = waiting
+            .zip(first + 1..)
+            .take_while(|&(place, next)| place == next && next % self.width > 0);
+        let (len, at, index) =
+            (1 + run.count(), first % self.width, first / self.width - self.front());
+        let Round { points, values, .. } = &mut self.queue[index];
+        let (points, values) =
+            (points.rows().slice(at..at + len), &mut values[at * width..][..len * width]);
+        (first..first + len, Asked { points, values, residuals: &mut [] })
+    }
+
+    pub fn awaits(&self, place: usize) -> bool {
+        let round =
+            (place / self.width).checked_sub(self.front()).and_then(|it| self.queue.get(it));
+        round.is_some_and(|round| round.places[place % self.width] == Place::Waiting)
+    }
+
+    pub fn room(&mut self, place: usize, width: usize) -> &mut [f64] {
+        let index = place / self.width - self.front();
+        &mut self.queue[index].values[place % self.width * width..][..width]
+    }
+
+    /// Takes the values in the room of a place. If they complete a batch, its lane goes on.
+    pub fn tell(&mut self, place: usize, problem: &Problem) {
+        let (number, at, front) = (place / self.width, place % self.width, self.front());
+        let (outputs, width) = (&problem.outputs, problem.outputs.width());
+        let index = self.lanes.partition_point(|lane| lane.places.end <= at);
+        let (Lane { batch, budget, places, rounds }, round) =
+            (&mut self.lanes[index], &mut self.queue[number - front]);
+        round.places[at] = Place::Answered;
+        let own = (number - rounds.start) * places.len() + at - places.start;
+        let row = &mut batch.values[own * width..][..width];
+        row.copy_from_slice(&round.values[at * width..][..width]);
+        budget.nfev += u64::from(!outputs.is_screened(row));
+        outputs.normalise(row);
+        if batch.mark(own..own + 1) {
+            let ends_iteration = batch.tell(problem, budget);
+            self.queue[rounds.end - 1 - front].ends_iteration |= ends_iteration && index == 0;
+            self.open(index, problem);
+        }
+    }
+
+    /// Hands `take` the points of the first round, once all that the budget allows are answered.
+    /// Returns whether they end an iteration of the first lane, or `None` if there are none.
+    pub fn take(&mut self, allowance: u64, mut take: impl FnMut(Rows<'_>, &[f64])) -> Option<bool> {
+        let (round, end) = (self.queue.front()?, (self.front() + 1) * self.width);
+        let places = || self.places(allowance).take_while(|it| it.0 < end).map(|it| it.2);
+        if allowance == 0 || places().any(|at| round.places[at] == Place::Waiting) {
+            return None;
+        }
+        let width = round.values.len() / self.width;
+        places().for_each(|at| {
+            take(round.points.rows().slice(at..at + 1), &round.values[at * width..][..width])
+        });
+        let rest = self.places(u64::MAX).take_while(|it| it.0 < end).nth(places().count());
+        self.taken = rest.map_or(end, |it| it.0);
+        Some(self.taken == end && self.queue.pop_front()?.ends_iteration)
+    }
+}

@@ -1,0 +1,65 @@
+//! The first batch: the user's start points, and a few uniform ones from which to descend at once.
+
+use super::situation::Situation;
+use crate::archive::Opening;
+use crate::knob;
+use crate::numeric::matrix::{Matrix, zero_row};
+use crate::problem::{Candidate, Coordinates, Domain};
+use crate::solvers::points::Points;
+use crate::solvers::{Solver, Task};
+
+/// The sample has so many points for each variable, within these limits. Tuned on BBOB.
+const LEAST_SAMPLE: usize = 8;
+const MOST_SAMPLE: usize = 40;
+
+/// The task, and the coordinates in which each of its points was drawn.
+pub fn task(
+    given: &Matrix,
+    wants_sample: bool,
+    situation: &mut Situation<'_>,
+) -> (Task, Vec<Option<Coordinates>>) {
+    let (region, dim) = (situation.region(), situation.space.free_dim());
+    let (decades, magnitudes) = (Coordinates::LogCube(u64::MAX), Coordinates::Magnitudes(u64::MAX));
+    let mut kinds = vec![Coordinates::Cube];
+    if region.straddles_widely() {
+        kinds.push(magnitudes);
+    } else if decades.bend(&region) {
+        kinds.push(decades);
+    }
+    let usual =
+        ((knob("OPEN", 1.0) * dim as f64) as usize).clamp(LEAST_SAMPLE, MOST_SAMPLE) * kinds.len();
+    let wanted = situation.options.population.map_or(usual, |size| size as usize);
+    let len =
+        given.len().max(if wants_sample { wanted } else { 1 }).next_multiple_of(situation.width);
+
+    let domains: Vec<Domain> = kinds.iter().map(|&kind| Domain::new(&region, kind)).collect();
+    let (mut points, mut drawn_in) = (given.clone(), vec![None; given.len()]);
+    let (mut random, mut draw) = (situation.streams.next(), zero_row(dim));
+    for domain in domains.iter().cycle().take(len - given.len()) {
+        domain.sample(&mut random, &mut draw);
+        let drawn = domain.decoded(&region, &Candidate { point: draw.clone(), values: Vec::new() });
+        points.push(&drawn.point);
+        drawn_in.push(Some(domain.coordinates));
+    }
+    (situation.evaluate(points.rows().iter()), drawn_in)
+}
+
+/// Puts the evaluated points in the archive, best first.
+pub fn note(
+    task: &Task,
+    points: &Points,
+    drawn_in: Vec<Option<Coordinates>>,
+    situation: &mut Situation<'_>,
+) {
+    debug_assert_eq!(points.batch().len(), drawn_in.len());
+    let Situation { space, outputs, archive, .. } = situation;
+    let opening = drawn_in.into_iter().enumerate().map(|(place, drawn_in)| Opening {
+        candidate: task.domain.decoded(space, &points.candidate(place)),
+        drawn_in,
+    });
+    archive.opening = opening.collect();
+    let score = |opening: &Opening| outputs.score(&opening.candidate.values);
+    archive.opening.sort_by(|a, b| score(a).partial_cmp(&score(b)).expect("no score is NaN"));
+    let guess = archive.opening.iter().find(|opening| opening.drawn_in.is_none());
+    archive.guess = guess.map(|guess| guess.candidate.point.clone());
+}

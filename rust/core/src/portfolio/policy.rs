@@ -1,0 +1,81 @@
+//! The policies, and the choice among them. A policy is a rule for which task follows which.
+
+use serde::{Deserialize, Serialize};
+
+use super::fitting::Fitting;
+use super::frugal::Frugal;
+use super::ipop::Ipop;
+use super::restarts::Restarts;
+use super::schedule::Role;
+use super::situation::Situation;
+use crate::archive::Opening;
+use crate::numeric::matrix::Matrix;
+use crate::options::Method;
+use crate::solvers::Task;
+use crate::stop::Stop;
+
+#[derive(Clone, Serialize, Deserialize)]
+pub enum Policy {
+    Restarts(Box<Restarts>),
+    Ipop(Ipop),
+    Frugal(Box<Frugal>),
+    Fitting(Box<Fitting>),
+}
+
+impl Policy {
+    /// The policy for a whole search. It takes the user's start points out of `given` if it will
+    /// evaluate them itself, and leaves them for an opening otherwise.
+    pub fn choose(given: &mut Matrix, situation: &Situation<'_>) -> Self {
+        let (options, empty) = (situation.options, Matrix::empty(given.dim()));
+        if Fitting::suits(situation) {
+            return Self::Fitting(Box::new(Fitting::new(std::mem::replace(given, empty))));
+        }
+        let is_free = options.is_adaptive() && options.refines() && options.population.is_none();
+        match options.method {
+            Method::Cmaes => Self::Ipop(Ipop::default()),
+            Method::Surrogate => Self::Frugal(Box::default()),
+            Method::Auto if is_free && Frugal::suits(situation) => Self::Frugal(Box::default()),
+            _ if options.is_adaptive() && options.refines() => Self::restarts(Role::All, situation),
+            _ => {
+                Self::Restarts(Box::new(Restarts::new(Role::All, std::mem::replace(given, empty))))
+            }
+        }
+    }
+
+    pub fn restarts(role: Role, situation: &Situation<'_>) -> Self {
+        Self::Restarts(Box::new(Restarts::new(role, Matrix::empty(situation.space.dim()))))
+    }
+
+    /// Whether it begins with a descent from the best of a few uniform points.
+    pub fn wants_sample(&self, Situation { options, .. }: &Situation<'_>) -> bool {
+        matches!(self, Self::Restarts(_))
+            && options.is_adaptive()
+            && options.refines()
+            && options.restarts()
+    }
+
+    /// Gives it points of the opening to begin from, best first.
+    pub fn begin_at(&mut self, points: Vec<Opening>) {
+        match self {
+            Self::Restarts(policy) => policy.begin_at(points.into_iter()),
+            Self::Ipop(policy) => {
+                policy.begin_at(points.into_iter().filter(|it| it.drawn_in.is_none()))
+            }
+            Self::Frugal(_) | Self::Fitting(_) => {}
+        }
+    }
+
+    /// What follows a task that is done or has reached its `pause_at`, or why nothing does.
+    pub fn next(
+        &mut self,
+        task: Option<Task>,
+        situation: &mut Situation<'_>,
+    ) -> Result<Task, Stop> {
+        match self {
+            Self::Restarts(policy) => policy.next(task, situation),
+            Self::Ipop(policy) => policy.next(task, situation),
+            Self::Frugal(policy) => policy.next(task, situation),
+            Self::Fitting(policy) => policy.next(task, situation),
+        }
+    }
+}

@@ -1,0 +1,240 @@
+//! The policy for large budgets: one start after another, as the schedule plans them.
+//!
+//! No descent can use up the search. One that takes long is set aside, and goes on in turn with
+//! the other starts for as long as it leads.
+
+use serde::{Deserialize, Serialize};
+
+use super::schedule::{Kind, LEAST_LONG, Role, Schedule};
+use super::situation::Situation;
+use super::start::Start;
+use crate::archive::Opening;
+use crate::knob;
+use crate::numeric::matrix::Matrix;
+use crate::problem::{Coordinates, Domain, Score};
+use crate::solvers::cmaes::{Cmaes, default_size};
+use crate::solvers::interaction::Interaction;
+use crate::solvers::{AnySolver, Task};
+use crate::stop::Stop;
+
+/// A descent is looked at after this many evaluations a variable.
+const DESCENT_PERIOD: u64 = 50;
+/// It may take this share of the budget at a stretch, or `LEAST_LONG` if that is more.
+const DESCENT_SHARE: f64 = 0.25;
+/// It is only polishing once its gains are under this share of all that it has gained.
+const POLISHING: f64 = 1e-13;
+/// The user's start points come first until this share of the budget is used. So many of them are
+/// followed to the end, however far they lag.
+const GIVEN_SHARE: f64 = 0.5;
+const GIVEN_FOLLOWED: u32 = 10;
+
+/// A descent that has been set aside.
+#[derive(Clone, Serialize, Deserialize)]
+struct Parked {
+    /// `None` if its start has been counted, and it has only polishing left to do.
+    start: Option<Start>,
+    task: Task,
+    score: Score,
+    parked_at: u64,
+    resumes_at: u64,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Restarts {
+    schedule: Schedule,
+    /// The user's points for the first swarm, unless they had an opening.
+    given: Matrix,
+    /// Points that await their own local search, the next last.
+    queue: Vec<Opening>,
+    start: Option<Start>,
+    /// The count of evaluations at which the present descent began or went on.
+    stretch_began: u64,
+    parked: Option<Parked>,
+    /// The number of starts that had ended when averaging last began.
+    averaged_after: Option<u32>,
+}
+
+impl Restarts {
+    pub fn new(role: Role, given: Matrix) -> Self {
+        let (schedule, queue) = (Schedule::new(role), Vec::new());
+        Self {
+            schedule,
+            given,
+            queue,
+            start: None,
+            stretch_began: 0,
+            parked: None,
+            averaged_after: None,
+        }
+    }
+
+    /// Has a local search from each of these points come first.
+    pub fn begin_at(&mut self, points: impl DoubleEndedIterator<Item = Opening>) {
+        self.queue.extend(points.rev());
+    }
+
+    pub fn next(
+        &mut self,
+        task: Option<Task>,
+        situation: &mut Situation<'_>,
+    ) -> Result<Task, Stop> {
+        let mut task = match task {
+            Some(task) if !task.is_done => self.keep_or_park(task, situation),
+            Some(Task { solver: AnySolver::Interaction(test), .. }) => {
+                self.schedule.interaction = Some(test.is_found);
+                None
+            }
+            Some(task) => self.follow(Some(task), situation),
+            None => None,
+        };
+        while task.is_none() {
+            task = self.begin(situation)?;
+        }
+        let mut task = task.expect("the loop has found one");
+        if matches!(task.solver, AnySolver::QuasiNewton(_)) {
+            task.pause_at = situation.budget.nfev + DESCENT_PERIOD * task.domain.dim as u64;
+        }
+        Ok(task)
+    }
+
+    /// The next task of the present start. If it has none, it is counted.
+    fn follow(&mut self, finished: Option<Task>, situation: &mut Situation<'_>) -> Option<Task> {
+        self.stretch_began = situation.budget.nfev;
+        let next = self.start.as_mut()?.next(finished, situation);
+        if let Some(start) = self.start.take_if(|_| next.is_none()) {
+            self.count(&start, situation);
+        }
+        next
+    }
+
+    fn count(&mut self, start: &Start, situation: &mut Situation<'_>) {
+        let finding = start.finding(situation);
+        let score = finding
+            .as_ref()
+            .map_or(Score::WORST, |it| situation.outputs.score(&it.candidate.values));
+        let gain = start.refinement.as_ref().map_or(0.0, |refinement| refinement.gain());
+        self.schedule.finish(
+            &start.plan,
+            score,
+            gain,
+            situation.budget.nfev - start.began_at,
+            situation,
+        );
+        situation.findings.extend(finding);
+    }
+
+    fn keep_or_park(&mut self, task: Task, situation: &mut Situation<'_>) -> Option<Task> {
+        let AnySolver::QuasiNewton(descent) = &task.solver else { return Some(task) };
+        let (nfev, dim) = (situation.budget.nfev, task.domain.dim as f64);
+        let (used, is_polishing) = (nfev - self.stretch_began, descent.pace() < POLISHING);
+        let is_long =
+            used as f64 > (LEAST_LONG * dim).max(DESCENT_SHARE * (nfev as f64 + situation.left()));
+        let has_rivals =
+            situation.options.restarts() && situation.left_per_variable() >= LEAST_LONG;
+        if !(has_rivals && (is_polishing || is_long)) {
+            return Some(task);
+        }
+        let score = task
+            .best(situation.space)
+            .map_or(Score::WORST, |it| situation.outputs.score(&it.values));
+        let mut start = self.start.take();
+        if let Some(refinement) = start.as_mut().and_then(|start| start.refinement.as_mut()) {
+            refinement.note(&task, situation);
+        }
+        if let Some(start) = start.take_if(|_| is_polishing) {
+            self.count(&start, situation);
+        }
+        let resumes_at = if is_polishing { u64::MAX } else { nfev + used };
+        let mut parked = Some(Parked { start, task, score, parked_at: nfev, resumes_at });
+        if self.parked.as_ref().is_none_or(|other| score < other.score) {
+            std::mem::swap(&mut self.parked, &mut parked);
+        }
+        self.give_up(parked, situation);
+        None
+    }
+
+    fn give_up(&mut self, parked: Option<Parked>, situation: &mut Situation<'_>) {
+        if let Some(Parked { start: Some(mut start), parked_at, .. }) = parked {
+            start.began_at += situation.budget.nfev - parked_at;
+            self.count(&start, situation);
+        }
+    }
+
+    fn resume(&mut self, situation: &mut Situation<'_>) -> Option<Task> {
+        let (nfev, is_late) = (situation.budget.nfev, situation.left_per_variable() < LEAST_LONG);
+        let parked = self.parked.take_if(|parked| is_late || nfev >= parked.resumes_at)?;
+        if self.schedule.is_ahead_of(parked.score) {
+            self.give_up(Some(parked), situation);
+            return None;
+        }
+        (self.start, self.stretch_began) = (parked.start, nfev);
+        self.start.iter_mut().for_each(|start| start.began_at += nfev - parked.parked_at);
+        Some(parked.task)
+    }
+
+    /// The first task of what comes next. `None` for a start that has nothing to do.
+    fn begin(&mut self, situation: &mut Situation<'_>) -> Result<Option<Task>, Stop> {
+        let Situation { options, budget, .. } = *situation;
+        if let Some(task) = self.average(situation).or_else(|| self.resume(situation)) {
+            return Ok(Some(task));
+        }
+        let has_turn =
+            budget.share() < GIVEN_SHARE || self.schedule.next_kind(situation) == Kind::Short;
+        if let Some(opening) = self.queue.pop_if(|_| has_turn) {
+            let is_followed = self.schedule.starts() < GIVEN_FOLLOWED && opening.drawn_in.is_none();
+            let cost_to_beat = if is_followed { f64::INFINITY } else { situation.cost_to_beat() };
+            self.start = Some(Start::at(opening, cost_to_beat, situation));
+            return Ok(self.follow(None, situation));
+        }
+        if self.schedule.has_planned() && !options.restarts() {
+            return Err(Stop::Converged);
+        }
+        if self.schedule.agrees(situation) {
+            return Err(Stop::Agreed);
+        }
+        if self.schedule.awaits_test(situation) {
+            let domain = Domain::new(&situation.region(), Coordinates::Cube);
+            let test = Interaction::new(&domain, &mut situation.streams.next());
+            return Ok(Some(situation.task(test, domain, situation.rest())));
+        }
+        let plan = self.schedule.plan(situation);
+        let given = std::mem::replace(&mut self.given, Matrix::empty(situation.space.dim()));
+        let (start, task) = Start::with_swarm(plan, given, situation);
+        self.start = Some(start);
+        Ok(Some(task))
+    }
+
+    /// CMA-ES that averages, for the rest of the budget: at once if noise hides the differences
+    /// between the starts, and else at the end.
+    fn average(&mut self, situation: &mut Situation<'_>) -> Option<Task> {
+        let Situation { space, options, budget, outputs, .. } = *situation;
+        let (noise, starts) = (situation.archive.noise?.robust, self.schedule.starts());
+        let lag = self
+            .schedule
+            .typical_lag()
+            .filter(|_| starts >= 2 || budget.share() > knob("EARLY", 0.1))?;
+        let is_hidden = noise >= knob("HID", 0.02) * lag;
+        let is_last = noise >= knob("LAST", 2e-3) * lag && budget.share() >= 0.75;
+        let is_wanted =
+            options.is_adaptive() && options.refines() && noise > 0.0 && (is_hidden || is_last);
+        let best = situation
+            .archive
+            .best
+            .candidate(outputs)
+            .filter(|_| is_wanted && self.averaged_after != Some(starts))?;
+        self.averaged_after = Some(starts);
+        let coordinates = if space.first_unbounded().is_some() {
+            Coordinates::Cube
+        } else {
+            self.schedule.best_coordinates
+        };
+        let domain = Domain::with_units(space, coordinates, &situation.scales(None).widths);
+        let (mean, least) = (domain.encoded(space, &best).point, default_size(domain.dim));
+        let most = (situation.left() / (knob("GEN", 25.0) * (domain.dim as f64).sqrt())).min(1000.0)
+            as usize;
+        let first = ((knob("FIRST", 1.5) * least as f64) as usize).min(most.max(least));
+        let sigma = if is_hidden { knob("S0", 0.15) } else { 0.01 };
+        let cmaes = Cmaes::new(&domain, &mean, sigma, (first, most.max(first))).averaging();
+        Some(situation.task(cmaes, domain, situation.rest()))
+    }
+}
