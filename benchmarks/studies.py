@@ -1,4 +1,4 @@
-"""Time what a study adds to its runs, the recorder, the import, and analysis at two sizes."""
+"""Time what a study adds to its runs, the recorder, the import, and analysis at three sizes."""
 
 from harness import best_times, nanoseconds, print_table, section_parser, verdict  # isort: skip
 
@@ -22,6 +22,18 @@ import sys, time, numpy
 start = time.perf_counter()
 import essaim
 print(time.perf_counter() - start, *({"pandas", "scipy", "matplotlib"} & set(sys.modules)))
+"""
+LARGE = """
+import resource, sys, tempfile, time, essaim
+problems = essaim.functions.suite(dims=[5], instances=range(1, 89))
+start = time.perf_counter()
+study = essaim.compare([essaim.pso, essaim.abc, essaim.sa], problems, seeds=20, max_evals=500)
+made = time.perf_counter()
+with tempfile.TemporaryDirectory() as folder:
+    study.report(f"{folder}/report.html")
+unit = 2**20 if sys.platform == "darwin" else 2**10
+peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / unit
+print(len(study.records), made - start, time.perf_counter() - made, peak)
 """
 
 
@@ -121,7 +133,26 @@ def analysis() -> None:
     print_table("Analysis of ten times the runs", header, rows)
 
 
-SECTIONS = {"overhead": overhead, "recorder": recorder, "import": importing, "analysis": analysis}
+def large() -> None:
+    """In a process of its own, whose peak memory is then the study's."""
+    runs, making, reporting, peak = map(
+        float, subprocess.check_output([sys.executable, "-c", LARGE]).split()
+    )
+    rows = [
+        [f"{runs:,.0f} runs", f"{making:.1f} s", "20 s", verdict(making <= 20)],
+        ["Their report", f"{reporting:.1f} s", "12 s", verdict(reporting <= 12)],
+        ["Peak memory", f"{peak:.0f} MB", "600 MB", verdict(peak <= 600)],
+    ]
+    print_table("A large study", ["Work", "Measured", "At most", "Verdict"], rows)
+
+
+SECTIONS = {
+    "overhead": overhead,
+    "recorder": recorder,
+    "import": importing,
+    "analysis": analysis,
+    "large": large,
+}
 
 if __name__ == "__main__":
     for section in section_parser(__doc__, SECTIONS).parse_args().sections or SECTIONS:

@@ -252,7 +252,7 @@ def test_columns_parted_by_spaces(read, text, rows):
 
 def test_a_cell_of_several_lines(read):
     assert read('problem,"a\nmean\n\nof 30",b\n"p,\nq",1,2\n').to_dict("index") == {
-        "p, q": {"a mean of 30": 1, "b": 2}
+        "p,\nq": {"a mean of 30": 1, "b": 2}
     }
 
 

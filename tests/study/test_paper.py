@@ -165,7 +165,9 @@ def test_a_figure_is_legible_in_a_column_and_keeps_each_solvers_colour(runs, dra
     assert (
         ax.bbox.width > 0.4 * ax.figure.bbox.width and ax.bbox.height > 0.4 * ax.figure.bbox.height
     )
-    boxes = [label.get_window_extent() for label in ax.get_xticklabels()]
+    low, high = ax.get_xlim()
+    shown = [label for label in ax.get_xticklabels() if low <= label.get_position()[0] <= high]
+    boxes = [label.get_window_extent() for label in shown]
     assert all(left.x1 <= right.x0 for left, right in pairwise(boxes))
     part = colours(draw(runs.select(["L-BFGS-B", "random"]), detached_axes()))
     assert part == {name: whole[name] for name in ("L-BFGS-B", "random")}

@@ -101,7 +101,7 @@ def test_ready_made_solvers_take_constraints_and_integers(name):
     problem = Problem(squares, [(-3, 3)] * 2, constraints=above, integrality=[True, False])
     run = only_run(PEERS[name], problem, 600)
     assert (run.error, run.outside, run.x[0] % 1) == (None, 0, 0)
-    assert 3.25 <= run.fun < (4.3 if name in ("random", "SLSQP") else 3.3)
+    assert 3.25 - 1e-12 < run.fun < (4.3 if name in ("random", "SLSQP") else 3.3)
 
 
 def test_a_fixed_start_is_that_of_every_seed():

@@ -71,8 +71,10 @@ class Table:
             return problems
         about = self.about
         names = about["problem"] if "problem" in about else about.index.get_level_values("problem")
-        labels = list(map(str, names.tolist()))
-        if "-i" not in "".join(labels):
+        labels = np.asarray(names).tolist()
+        if pd.api.types.infer_dtype(labels, skipna=False) != "string" or "-i" not in "".join(
+            labels
+        ):
             return problems
         functions = [re.sub(r"-i\d+$", "", label) for label in labels]
         sizes = about["n"] if "n" in about else np.zeros(len(about))

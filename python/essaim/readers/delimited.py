@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import compress, repeat
 from typing import Any
 
 import numpy as np
@@ -18,8 +19,10 @@ from essaim.readers.sheets import SAMPLE, NoTableError, Sheet
 
 SPACES = " "
 # So many rows are read as text, to find the header and which columns hold numbers.
-_OPENING_ROWS = 2 * SAMPLE
+_OPENING_ROWS = SAMPLE
+_ROWS_JUDGED = 20
 _QUOTED = re.compile(r'"(?<![^,;\t\n ]")[^"]*(?:""[^"]*)*"')
+_RESTORED = str.maketrans("\r\uffff", "\n\0")
 # Before 3.1, pandas' default parser can lose digits.
 _EXACT: dict[str, Any] = (
     {"float_precision": "round_trip"} if pd.__version__.startswith(("2.", "3.0.")) else {}
@@ -28,18 +31,19 @@ _EXACT: dict[str, Any] = (
 
 def read(text: str, decimal: str | None) -> Sheet:
     """The table in `text`, whose cells are parted by tabs, semicolons, commas or else spaces."""
-    if "\0" in text:
-        raise ValueError("it holds NUL characters; if it is UTF-16 text, give its encoding")
-    # A row is a line from here on.
-    lines = _QUOTED.sub(lambda cell: cell[0].replace("\n", " "), text).split("\n")
-    opening = [line for line in lines[: 4 * SAMPLE] if line.strip()]
+    # From here on a row is a line, and nothing ends a string in C. `_parse` puts both back.
+    text = _QUOTED.sub(lambda cell: cell[0].replace("\n", "\r"), text).replace("\0", "\uffff")
+    lines = text.split("\n")
+    opening = [line for line in lines[:SAMPLE] if line.strip()]
+    fits = {delimiter: _fit(opening, delimiter) for delimiter in "\t;,"}
     # Decimal commas can make as many numbers as the true delimiter, so the comma loses a tie.
-    delimiter = max("\t;,", key=lambda delimiter: _fit(opening, delimiter))
-    if _fit(opening, delimiter)[0] or not _fit(opening, SPACES)[0]:
+    delimiter = max(fits, key=fits.__getitem__)
+    numbers, by_spaces = fits[delimiter][0], _fit(opening, SPACES)[0]
+    if numbers or not by_spaces:
         try:
             return _sheet(lines, delimiter, decimal)
-        except NoTableError:
-            if _fit(opening, SPACES)[0] <= _fit(opening, delimiter)[0] / 2 or delimiter != ",":
+        except NoTableError:  # commas may be the decimal marks of a table parted by spaces
+            if by_spaces <= numbers / 2 or delimiter != ",":
                 raise
     return _sheet(lines, SPACES, decimal)
 
@@ -52,7 +56,7 @@ def _pieces(line: str, delimiter: str) -> list[str]:
 
 def _fit(lines: list[str], delimiter: str) -> tuple[int, bool]:
     """How many numbers `delimiter` finds in `lines`, and whether it parts any."""
-    rows = [cells for line in lines[:SAMPLE] if len(cells := _pieces(line, delimiter)) > 1]
+    rows = [cells for line in lines if len(cells := _pieces(line, delimiter)) > 1][:_ROWS_JUDGED]
     return sum(is_value(cell) for cells in rows for cell in cells), bool(rows)
 
 
@@ -66,12 +70,11 @@ def _sheet(lines: list[str], delimiter: str, decimal: str | None) -> Sheet:
     opening = _rows(kept[:_OPENING_ROWS], numbers, delimiter)
     top = 0 if delimiter == SPACES else sheets.header_place([cells for _, cells in opening])
     header_number, header = opening[top]
-    body = [
-        (number, line)
-        for number, line in zip(numbers, kept, strict=True)
-        if number > header_number and not ("# " in line[:3] and _is_comment(line, delimiter))
-    ]
-    numbers, kept = [number for number, _ in body], [line for _, line in body]
+    start = numbers.index(header_number) + 1
+    numbers, kept = numbers[start:], kept[start:]
+    if any("#" in line for line in kept):
+        rows = [not _is_comment(line, delimiter) for line in kept]
+        numbers, kept = list(compress(numbers, rows)), list(compress(kept, rows))
     sizes = _sizes(kept, delimiter)
     if delimiter == SPACES and set(sizes) == {len(header) + 1}:
         header = ["", *header]  # R and pandas write nothing above the names of the rows
@@ -104,16 +107,15 @@ def _rows(lines: list[str], numbers: Sequence[int], delimiter: str) -> list[shee
 
 def _sizes(lines: list[str], delimiter: str) -> list[int]:
     """The number of cells in each line, which pandas does not tell."""
-    bare = (_QUOTED.sub("q", line) if '"' in line else line for line in lines)
+    bare = [_QUOTED.sub("q", line) if '"' in line else line for line in lines]
     if delimiter == SPACES:
         return [len(re.findall(r"[^ \t]+", line)) for line in bare]
-    return [line.count(delimiter) + 1 for line in bare]
+    return [count + 1 for count in map(str.count, bare, repeat(delimiter))]
 
 
 def _is_comment(line: str, delimiter: str) -> bool:
-    cells = _pieces(line, delimiter)
-    is_marked = line.lstrip('"').startswith("# ")
-    return is_marked and (delimiter == SPACES or not any(map(is_value, cells)))
+    is_marked = line.lstrip('" ').startswith("# ")
+    return is_marked and (delimiter == SPACES or not any(map(is_value, _pieces(line, delimiter))))
 
 
 def _header_among_words(lines: list[str]) -> int:
@@ -145,17 +147,19 @@ def _parse(
 ) -> list[Any] | None:
     """Columns of text, and arrays for the `numeric` ones; None if those hold anything unusual."""
     check_cells(width * len(lines))
+    text = "\n".join(lines)
     words = set(range(width)) - set(numeric)
     failures: Any = dict.fromkeys(numeric, USUAL_FAILURES)
     try:
         frame: pd.DataFrame = pd.read_csv(
-            io.BytesIO("\n".join(lines).encode()),
+            io.BytesIO(text.encode()),
             sep=r"\s+" if delimiter == SPACES else delimiter,
             decimal=mark,
             names=range(width),
             dtype=dict.fromkeys(words, object),
             keep_default_na=False,
             na_values=failures,
+            na_filter=bool(numeric),
             skipinitialspace=True,
             skip_blank_lines=False,
             low_memory=False,
@@ -165,11 +169,13 @@ def _parse(
         raise ValueError(f"is a quote left open? ({str(error).strip()})") from None
     if len(frame) != len(lines) or not isinstance(frame.index, pd.RangeIndex):
         raise ValueError("its rows cannot be told apart; is a quote left open?")
-    if any(frame.dtypes.iloc[place].kind not in "if" for place in numeric):
+    kinds = [dtype.kind for dtype in frame.dtypes]
+    if any(kinds[place] not in "if" for place in numeric):
         return None
+    if "\r" in text or "\uffff" in text:
+        for place in words:
+            frame[place] = frame[place].str.translate(_RESTORED)
     return [
-        [cell.strip() if cell == cell else "" for cell in column.tolist()]
-        if place in words
-        else column.to_numpy(np.float64)
+        list(map(str.strip, column.tolist())) if place in words else column.to_numpy(np.float64)
         for place, column in frame.items()
     ]

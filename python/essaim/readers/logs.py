@@ -6,6 +6,7 @@ import warnings
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import repeat
 from pathlib import Path
 
 import numpy as np
@@ -86,7 +87,7 @@ def _read(file: Path, given: Path) -> Iterator[_Found]:
             read = _READERS.get(file.suffix.lower(), cec.read)
             # IOHprofiler starts a new folder for each job of one experiment.
             folder = given if read is ioh.read and given.is_dir() else file.parent
-            yield from ((folder.resolve(), run) for run in read(file))
+            yield from zip(repeat(folder.resolve()), read(file))
             return
         with tempfile.TemporaryDirectory() as scratch:
             root = Path(scratch, stem).resolve()
@@ -115,7 +116,10 @@ def _with_experiments_apart(found: list[_Found]) -> list[LoggedRun]:
                 f"as a solver and named by its folder: {', '.join(sorted(set(labels.values())))}.",
                 stacklevel=3,
             )
-    return [replace(run, solver=renamed.get((run.solver, at), run.solver)) for at, run in found]
+    return [
+        replace(run, solver=renamed[run.solver, at]) if (run.solver, at) in renamed else run
+        for at, run in found
+    ]
 
 
 def _labels(folders: set[Path], rivals: set[frozenset[Path]]) -> dict[Path, str]:
