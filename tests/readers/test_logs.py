@@ -145,8 +145,7 @@ def test_experiments_of_one_name_stay_apart_but_batches_join(tmp_path):
     for experiment in ("good", "poor"):
         for number in (1, 2):
             write_log(tmp_path / experiment / f"batch{number}", f"funcId = {number}")
-    with pytest.warns(UserWarning, match="named 'ALG'"):
-        assert read_logs(tmp_path).solvers == ("ALG (good)", "ALG (poor)")
+    assert read_logs(tmp_path).solvers == ("ALG (good)", "ALG (poor)")
     assert read_logs(tmp_path / "good").solvers == ("ALG",)
 
 

@@ -99,9 +99,11 @@ def test_a_point_between_integers_is_wasted_and_starts_are_whole():
 def test_ready_made_solvers_take_constraints_and_integers(name):
     above = {"type": "ineq", "fun": lambda x: x[0] + x[1] - 2.5}
     problem = Problem(squares, [(-3, 3)] * 2, constraints=above, integrality=[True, False])
-    run = only_run(PEERS[name], problem, 600)
-    assert (run.error, run.outside, run.x[0] % 1) == (None, 0, 0)
-    assert 3.25 - 1e-12 < run.fun < (4.3 if name in ("random", "SLSQP") else 3.3)
+    study, again = (compare({"it": PEERS[name]}, problem, seeds=3, max_evals=400) for _ in range(2))
+    assert contents(study) == contents(again)
+    assert {(run.error, run.outside, run.x[0] % 1) for run in study.records} == {(None, 0, 0)}
+    # The integer's other good value gives 4.25.
+    assert 3.25 - 1e-12 < study.runs["fun"].min() < (4.3 if name in ("random", "SLSQP") else 3.3)
 
 
 def test_a_fixed_start_is_that_of_every_seed():
@@ -173,3 +175,30 @@ def test_such_a_study_is_stored_whole_and_its_constraints_are_checked(tmp_path):
     assert contents(work(problem(1))) == contents(study)
     with pytest.raises(ValueError, match="constraints have changed"):
         work(problem(0.99))
+
+
+@pytest.mark.parametrize("vectorized", [False, True])
+@pytest.mark.parametrize("name", ["evolution", "minimize"])
+def test_variables_may_go_by_name(name, vectorized):
+    problem = Problem(
+        lambda count, size: (count - 2.2) ** 2 + size + 0 * np.arange(9)[count],
+        {"size": (0, 5), "count": (0, 8)},
+        constraints={"type": "ineq", "fun": lambda size, count: size - 1},
+        integrality=["count"],
+        x0={"count": 7, "size": 4},
+        vectorized=vectorized,
+    )
+    run = only_run(PEERS[name], problem, 600)
+    assert (run.error, run.f0) == (None, pytest.approx(4.8**2 + 4))
+    assert run.x == pytest.approx([1, 2], abs=0.01)
+
+
+@pytest.mark.parametrize("name", ["simplex", "pycma", "minimize", "random"])
+def test_bounds_may_be_absent_beside_a_start(name, tmp_path):
+    problem = Problem(lambda x: squares(x - 30), [(0, None), (None, None)], x0=[20, 40])
+    work = partial(compare, {"it": PEERS[name]}, problem, seeds=1, max_evals=600, path=tmp_path)
+    (run,) = work().records
+    assert (run.error, run.outside, work().records[0].fun) == (None, 0, run.fun)
+    assert run.fun < (20 if name == "random" else 1e-4)
+    with pytest.raises(ValueError, match="x0"):
+        compare(PEERS[name], Problem(squares, [(0, None)]))

@@ -2,7 +2,6 @@
 
 import re
 import tempfile
-import warnings
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
@@ -111,11 +110,6 @@ def _with_experiments_apart(found: list[_Found]) -> list[LoggedRun]:
         if rivals:
             labels = _labels(set().union(*by_problem.values()), rivals)
             renamed |= {(solver, folder): f"{solver} ({label})" for folder, label in labels.items()}
-            warnings.warn(
-                f"Several experiments on the same problems are named {solver!r}, so each is taken "
-                f"as a solver and named by its folder: {', '.join(sorted(set(labels.values())))}.",
-                stacklevel=3,
-            )
     return [
         replace(run, solver=renamed[run.solver, at]) if (run.solver, at) in renamed else run
         for at, run in found

@@ -11,8 +11,9 @@ from typing import Any
 import numpy as np
 
 from essaim.arrays import Floats
+from essaim.objectives.variables import Variables
 from essaim.solve.bounds import read_bounds
-from essaim.study.running.cases import spread
+from essaim.study.running.cases import finite_box, spread
 from essaim.study.running.feasibility import Feasibility
 from essaim.study.running.solvers import Solver
 
@@ -26,6 +27,8 @@ _DRAWS_AT_ONCE = 256
 _INFEASIBLE = 1e100
 # pycma's advice for a start anywhere in the box, as a share of its width.
 _CMA_STEP = 0.25
+# The least step of an integer variable, which is pycma's own.
+_CMA_INTEGER_STEP = 0.2
 
 
 def random_search(
@@ -45,7 +48,7 @@ def random_search(
     >>> essaim.compare(random_search, essaim.functions.sphere.problem(2), seeds=3, max_evals=50)
     <Study: 1 solver, 1 problem, 3 runs>
     """
-    lower, upper = read_bounds(bounds)
+    lower, upper = finite_box(*read_bounds(bounds), x0)
     random = np.random.default_rng(seed)
     fun(x0)
     for left in range(max_evals - 1, 0, -_DRAWS_AT_ONCE):
@@ -133,7 +136,7 @@ class _Relaxed:
         self.high = (self._upper + 0.5 * whole)[self.free]
         self.integers = whole[self.free].astype(bool)
         self.nfev = 0
-        self.feasibility = Feasibility(constraints, len(lower))
+        self.feasibility = Feasibility(constraints, Variables(lower, upper))
         self._fun = fun
         self._max_evals = max_evals or math.inf
 
@@ -180,7 +183,7 @@ class _Relaxed:
                 (attempt if self.free.any() else self)(start)
                 if random is None or self.nfev == before or not self.free.any():
                     return
-                start = random.uniform(self.low, self.high)
+                start = random.uniform(*finite_box(self.low, self.high, x0[self.free]))
 
 
 def restarted_scipy(
@@ -255,15 +258,18 @@ def pycma(
 
     problem = _Relaxed(fun, bounds, max_evals, constraints, integrality)
     objective, integers = problem.with_barrier(), problem.integers
-    # Reals are mapped onto [0, 1], and integers keep their own units, as pycma needs.
-    origin = np.where(integers, 0, problem.low)
-    unit = np.where(integers, 1, problem.high - problem.low)
+    # Reals are mapped onto [0, 1], or scaled by their start. Integers keep their own units.
+    widths, first = problem.high - problem.low, x0[problem.free]
+    is_open = np.isinf(widths)
+    widths[is_open] = np.where(first == 0, 1, abs(first))[is_open]
+    origin, unit = np.where(integers | is_open, 0, problem.low), np.where(integers, 1, widths)
     low, high = (problem.low - origin) / unit, (problem.high - origin) / unit
     random = np.random.default_rng(seed)
     settings = {
         "bounds": [low.tolist(), high.tolist()],
-        "CMA_stds": high - low,
-        "integer_variables": np.flatnonzero(integers).tolist(),
+        "CMA_stds": widths / unit,
+        # Its own handling of integers draws from NumPy's global stream, and so cannot be repeated.
+        **({"minstd": _CMA_INTEGER_STEP * integers} if integers.any() else {}),
         "verbose": -9,
         "maxstd": math.inf if len(low) == 1 else None,  # it cannot limit a lone variable's step
         # A stream of its own, where it would seed NumPy's global one.

@@ -16,9 +16,8 @@ from essaim.arrays import Floats
 from essaim.objectives.choice import callable_form
 from essaim.objectives.values import to_float
 from essaim.problem import Problem
-from essaim.solve.bounds import read_bounds
-from essaim.solve.optimizer import Optimizer
-from essaim.study.running.feasibility import Feasibility
+from essaim.solve.plan import Plan
+from essaim.study.running.feasibility import ByName, Feasibility
 from essaim.study.running.ioh_problems import IohObjective, from_ioh, is_ioh
 from essaim.study.storing.definitions import ProblemDefinition
 
@@ -37,18 +36,20 @@ class Case:
         self.function, self.group = (
             None if label is None else str(label) for label in (problem.function, problem.group)
         )
-        self.fun = callable_form(problem.fun, ())[0]
-        self.true_fun = None
-        if problem.true_fun is not None:
-            self.true_fun = callable_form(problem.true_fun, ())[0]
+        # The solvers' own reading and checks of the variables, the integers and the start.
+        plan = Plan("sa", problem.bounds, {"integrality": problem.integrality, "x0": problem.x0})
+        plan.start()
+        variables = plan.variables
+        self.lower, self.upper, self.dim = variables.lower, variables.upper, variables.dim
+        self.integers = np.array(variables.integers) if any(variables.integers) else None
+        if variables.starts is not None and len(variables.starts) > 1:
+            raise ValueError("x0 must be one point")
+        self.x0 = None if variables.starts is None else variables.starts[0]
         self.vectorized = bool(problem.vectorized)
-        self.lower, self.upper = read_bounds(problem.bounds)
-        self.dim = len(self.lower)
-        # The solvers' own checks of each variable's range, the integers and the start.
-        Optimizer(self.bounds(), method="sa", integrality=problem.integrality, x0=problem.x0)
+        self._variables = variables
+        self.fun = self._taking_arrays(problem.fun)
+        self.true_fun = None if problem.true_fun is None else self._taking_arrays(problem.true_fun)
         self.is_guarded = False
-        self.integers = _read_integers(problem.integrality, self.dim)
-        self.x0 = self._read_start(problem.x0)
         self.optimum = _read_value("optimum", problem.optimum)
         self.target = _read_value("target", problem.target)
         self.max_evals, self.max_iter = budget(self.dim)
@@ -131,20 +132,19 @@ class Case:
         problems nor a new release of NumPy can change it."""
         digest = hashlib.shake_128(f"{seed} {self.name!a}".encode()).digest(8 * self.dim)
         shares = (np.frombuffer(digest, "<u8") >> 11) * 2.0**-53
-        return spread(shares, self.lower, self.upper, self.integers)
+        box = (
+            (self.lower, self.upper)
+            if self.x0 is None
+            else finite_box(self.lower, self.upper, self.x0)
+        )
+        return spread(shares, *box, self.integers)
 
-    def _read_start(self, x0: Any) -> Floats | None:
-        if x0 is None:
-            return None
-        point = np.array(x0, np.float64, ndmin=1)
-        if point.shape != (self.dim,) or not self.admits(point[None])[0]:
-            raise ValueError(
-                f"x0 must be one point in the box, whole where it has to be, not {reprlib.repr(x0)}"
-            )
-        return point
+    def _taking_arrays(self, given: Any) -> Any:
+        fun = callable_form(given, ())[0]
+        return ByName(fun, self._variables) if self._variables.by_keyword else fun
 
     def _constrain(self, constraints: Any, equality_tol: float | None) -> None:
-        feasibility = Feasibility(constraints, self.dim, vectorized=self.vectorized)
+        feasibility = Feasibility(constraints, self._variables, self.vectorized)
         scales = []
         for seed in range(_PROBES):
             point = self._uniform_point(seed)
@@ -160,6 +160,14 @@ class Case:
             feasibility.tolerance *= 10.0 ** math.ceil(math.log10(scale))
         self.feasibility = feasibility
         self.is_guarded = any(constraint.guards for constraint in feasibility.constraints)
+
+
+def finite_box(lower: Floats, upper: Floats, x0: Floats) -> tuple[Floats, Floats]:
+    """The box, with each absent side put as far beyond `x0` as that is from 0, or 1 at least."""
+    reach = np.maximum(np.abs(x0), 1)
+    return np.where(np.isinf(lower), x0 - reach, lower), np.where(
+        np.isinf(upper), x0 + reach, upper
+    )
 
 
 def spread(
@@ -197,12 +205,6 @@ def named_items(given: Any) -> list[tuple[Any, Any]]:
         return list(given.items())
     several = isinstance(given, Iterable) and not isinstance(given, str)
     return [(None, item) for item in (given if several else [given])]
-
-
-def _read_integers(integrality: Any, dim: int) -> NDArray[np.bool_] | None:
-    if integrality is None or not np.any(integrality):
-        return None
-    return np.broadcast_to(np.asarray(integrality, bool), dim).copy()
 
 
 def _read_value(name: str, given: Any) -> float | None:

@@ -3,11 +3,10 @@
 import math
 from collections import deque
 from collections.abc import Callable
-from concurrent.futures import BrokenExecutor
 from dataclasses import dataclass
 
 from essaim._extra import is_instance
-from essaim.pool import Pool, Workers, worker_count
+from essaim.pool import Pool, Workers, is_lone_death, worker_count
 from essaim.study.run import Key, Run
 from essaim.study.running.cases import Case
 from essaim.study.running.solvers import NamedSolver
@@ -47,69 +46,47 @@ class Maker:
 
 def make_runs(maker: Maker, keys: list[Key], workers: Workers, keep: Callable[[Run], None]) -> None:
     """Call `keep` with the run of each key, in the order in which they finish."""
-    count = worker_count(workers)
-    if count == 1:
+    if worker_count(workers) == 1:
         for key in keys:
             keep(*maker([key]))
         return
     waiting = deque(keys)
-    while waiting:
-        sent: dict[Key, None] = {}
-        try:
-            _share(maker, waiting, sent, workers, keep)
-        except BrokenExecutor:
-            if count is None:  # only its owner can mend it
-                raise
-            _find_the_fatal_run(maker, list(sent), count, keep)
-
-
-def _share(
-    maker: Maker,
-    waiting: deque[Key],
-    sent: dict[Key, None],
-    workers: Workers,
-    keep: Callable[[Run], None],
-) -> None:
-    """Move keys from `waiting` to `sent`, and out of it as their runs come back."""
     seconds: dict[tuple[str, str], float] = {}
+    suspects: set[Key] = set()
+    backlog = _CLUSTER_BACKLOG if is_instance(workers, "distributed", "Client") else 0
 
     def receive(runs: list[Run]) -> None:
         for run in runs:
             seconds[run.solver, run.problem] = run.seconds
-            del sent[run.key]
             keep(run)
 
-    backlog = _CLUSTER_BACKLOG if is_instance(workers, "distributed", "Client") else 0
+    def recover(batch: list[Key]) -> None:
+        """After a worker's death, make its runs one at a time. One that kills again has crashed."""
+        for solver, problem, seed in batch:
+            if (solver, problem, seed) in suspects:
+                keep(maker.solvers[solver].fatal_run(maker.cases[problem], seed))
+            else:
+                suspects.add((solver, problem, seed))
+                pool.submit(None, [(solver, problem, seed)])
+
     with _Pool(workers, maker, threads=maker.suits_threads()) as pool:
+        list(pool.results([(None, [])]))  # workers that cannot even start are no run's fault
         try:
             while waiting or pool.pending:
                 while waiting and pool.pending <= 2 * pool.size + backlog:
-                    batch = _next_batch(waiting, seconds)
-                    sent |= dict.fromkeys(batch)
-                    pool.submit(None, batch)
-                if (arrival := pool.take()) is not None:
-                    receive(arrival[1])
+                    pool.submit(None, _next_batch(waiting, seconds))
+                if (arrival := pool.arrival()) is None:
+                    continue
+                if arrival.error is None:
+                    receive(arrival.value or [])
+                elif is_lone_death(arrival.error):
+                    recover(arrival.item)
+                else:
+                    raise arrival.error
         except BaseException:
             for _, runs in pool.take_finished():
                 receive(runs)
             raise
-
-
-def _find_the_fatal_run(
-    maker: Maker, suspects: list[Key], count: int, keep: Callable[[Run], None]
-) -> None:
-    """After a worker's death, make its runs one at a time. One that kills again has crashed."""
-    while suspects:
-        with _Pool(count, maker) as pool:
-            list(pool.results([(None, [])]))  # workers that cannot even start are no run's fault
-            while suspects:
-                solver, problem, seed = key = suspects.pop(0)
-                try:
-                    ((_, (run,)),) = pool.results([(None, [key])])
-                except BrokenExecutor:
-                    keep(maker.solvers[solver].fatal_run(maker.cases[problem], seed))
-                    break
-                keep(run)
 
 
 def _next_batch(waiting: deque[Key], seconds: dict[tuple[str, str], float]) -> list[Key]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -11,28 +12,50 @@ from numpy.typing import NDArray
 from essaim.arrays import Floats
 from essaim.objectives.constraints import Constraint, read_constraints
 from essaim.objectives.values import to_columns, to_components
+from essaim.objectives.variables import Variables
 
 _EQUALITY_TOL = 1e-8
+
+
+class ByName:
+    """A function of named variables, called with a point or with `(n, d)` of them."""
+
+    def __init__(self, fun: Any, variables: Variables) -> None:
+        self.__wrapped__ = fun
+        self._variables = variables
+
+    def __call__(self, x: Floats, *args: object) -> Any:
+        variables = self._variables
+        if x.ndim == 1:
+            return self.__wrapped__(*args, **variables.by_name(x))
+        columns = zip(variables.names or (), x.T, variables.integers, strict=True)
+        return self.__wrapped__(
+            *args, **{n: c.astype(int) if whole else c for n, c, whole in columns}
+        )
 
 
 class Feasibility:
     """Inequalities must hold exactly, and equalities within `tolerance`."""
 
-    def __init__(
-        self, given: Any, dim: int, tolerance: float = _EQUALITY_TOL, vectorized: bool = False
-    ) -> None:
-        self.constraints = read_constraints(given, dim)
-        self.tolerance = tolerance
+    def __init__(self, given: Any, variables: Variables, vectorized: bool = False) -> None:
+        self.constraints = [
+            replace(c, fun=ByName(c.fun, variables))
+            if variables.by_keyword and c.calls_function
+            else c
+            for c in read_constraints(given, variables.dim)
+        ]
+        self.tolerance = _EQUALITY_TOL
         self._given = list(given) if isinstance(given, list | tuple) else [given]
         self._vectorized = vectorized
+        self._take_arrays = not (vectorized or variables.by_keyword)
 
     @property
     def has_equality(self) -> bool:
         return any(constraint.has_equality for constraint in self.constraints)
 
     def for_solvers(self) -> list[Any]:
-        """The constraints as they were given. Vectorised ones are made to take one point too."""
-        if not self._vectorized:
+        """The constraints as they were given, or else made to take one point as an array."""
+        if self._take_arrays:
             return list(self._given)
         from scipy.optimize import NonlinearConstraint
 
