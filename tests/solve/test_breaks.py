@@ -14,9 +14,10 @@ from unittest import mock
 import essaim
 import numpy as np
 import pytest
+from essaim.fitting.solvers import differentiate
 from essaim.solve import checkpoint, run
 from essaim.solve.checkpoint_file import read_checkpoint
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from solve.support import BOX, Recorder, assert_same, bumpy, killing, script, sphere
 
@@ -34,7 +35,7 @@ def calls(draw):
     options = {"seed": draw(st.integers(0, 99)), "max_evals": draw(st.integers(20, 400))}
     options |= draw(
         st.sampled_from(
-            [{}]
+            [{}, {"method": "cmaes"}, {"method": "surrogate"}, {"loss": "linear"}]
             + [{"method": method} for method in ("pso", "abc", "sa")]
             + [{"method": method, "variant": "classic"} for method in ("pso", "abc", "sa")]
         )
@@ -44,6 +45,8 @@ def calls(draw):
         "constraints": st.sampled_from(["eq", "ineq"]).map(lambda kind: {"type": kind, "fun": sum}),
         "x0": st.just([3, -2]),
         "maximize": st.just(True),
+        "batch_size": st.sampled_from([2, 7, 32]),
+        "noise": st.just(0.1),
     }
     return options | draw(st.fixed_dictionaries({}, optional=extras))
 
@@ -58,17 +61,28 @@ BREAKS = st.lists(
 class Breakable:
     """An objective that breaks the run off when it is due to."""
 
-    def __init__(self):
+    def __init__(self, noise, is_fit):
+        self.noise, self.is_fit, self.is_differentiating = noise, is_fit, False
         self.points, self.kind, self.due = [], None, None
 
     def __call__(self, x):
+        if self.is_differentiating:
+            return [bumpy(x), x[0] - 2, x[1]]
         if len(self.points) == self.due:
             if self.kind == "exception":
                 raise ArithmeticError
             if self.kind == "signal":
                 signal.getsignal(signal.SIGTERM)(signal.SIGTERM, None)
         self.points.append(x.tobytes())
-        return np.nan if x[1] > 4 else bumpy(x)
+        # The noise goes by the number of the call, so an unbroken run meets the same draws.
+        value = bumpy(x) + self.noise * np.sin(len(self.points) ** 2)
+        value = np.nan if x[1] > 4 else value
+        return [value, x[0] - 2, x[1]] if self.is_fit else value
+
+    def differentiate(self, *arguments):
+        """Each call of a fit ends with a Jacobian, which is no part of the search."""
+        with mock.patch.object(self, "is_differentiating", True):
+            return differentiate(*arguments)
 
     def callback(self, result):
         return self.kind in ("callback", "save") and len(self.points) >= self.due
@@ -78,15 +92,22 @@ class Breakable:
             raise OSError("no space left")
 
 
-@settings(max_examples=150)
+@settings(max_examples=150, phases=[Phase.generate])
 @given(options=calls(), breaks=BREAKS)
 def test_broken_runs_resume_to_the_unbroken_answer(options, breaks, tmp_path_factory):
-    unbroken, fun = Breakable(), Breakable()
-    expected = essaim.minimize(unbroken, BOX, **options)
+    options, is_fit = dict(options), "loss" in options
+    noise = options.pop("noise", 0)
+    unbroken, fun = Breakable(noise, is_fit), Breakable(noise, is_fit)
+    solve = essaim.least_squares if is_fit else essaim.minimize
+    if is_fit:
+        options.pop("maximize", None)
+    with mock.patch("essaim.fitting.solvers.differentiate", unbroken.differentiate):
+        expected = solve(unbroken, BOX, **options)
     path = tmp_path_factory.mktemp("breaks") / "run"
     options = options | {"checkpoint": path, "verify_checkpoint": False, "callback": fun.callback}
     with (
         mock.patch.multiple(checkpoint, _LEAST_INTERVAL_SECONDS=0, _SHARE_OF_TIME=0.5),
+        mock.patch("essaim.fitting.solvers.differentiate", fun.differentiate),
         mock.patch("os.fsync", fun.fsync),
         mock.patch("signal.raise_signal"),
         warnings.catch_warnings(action="ignore"),
@@ -96,9 +117,9 @@ def test_broken_runs_resume_to_the_unbroken_answer(options, breaks, tmp_path_fac
             if kind == "save":  # The disk has room again by the end.
                 fun.due = min(fun.due, len(unbroken.points))
             with suppress(ArithmeticError, SystemExit):
-                essaim.minimize(fun, BOX, **options)
+                solve(fun, BOX, **options)
         fun.kind = None
-        assert_same(essaim.minimize(fun, BOX, **options), expected)
+        assert_same(solve(fun, BOX, **options), expected)
     assert fun.points == unbroken.points
 
 

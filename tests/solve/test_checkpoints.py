@@ -70,7 +70,7 @@ def test_values_from_workers_are_kept_in_mid_batch(path):
             raise ValueError("planned")
         return bumpy(x)
 
-    options = RUN | {"x0": [4, 4], "population": 20}
+    options = RUN | {"x0": [4, 4], "population": 20, "batch_size": 2}
     with ThreadPoolExecutor(2) as threads, pytest.raises(ValueError, match="planned"):
         essaim.pso(failing, BOX, checkpoint=path, workers=threads, **options)
     recorder = Recorder(bumpy)

@@ -195,3 +195,25 @@ def test_stderr_may_be_any_writer(monkeypatch):
     monkeypatch.setattr(progress, "DELAY_SECONDS", 0)
     for wanted in (None, True):
         assert essaim.pso(sphere, BOX, max_evals=10, progress=wanted).nfev == 10
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs a limit on address space")
+def test_a_want_of_memory_is_an_error_and_a_small_budget_needs_little():
+    run_script("""
+        import essaim, numpy as np, psutil, pytest, resource
+        limit = psutil.Process().memory_info().vms + 400_000_000
+        resource.setrlimit(resource.RLIMIT_AS, (limit, limit))
+        def solve(dim, **options):
+            return essaim.minimize(essaim.functions.sphere, [(0, 1)] * dim, **options)
+        ordered = {"type": "ineq", "fun": np.diff}
+        for method in ("pso", "cmaes"):
+            assert solve(200, method=method, population=10**6, max_evals=10).nfev == 10
+        assert solve(4000, constraints=ordered, max_evals=40).nfev == 40
+        for dim, options in [
+            (200, {"population": 10**6}),
+            (10_000, {"batch_size": 10_000}),
+            (4000, {"constraints": ordered}),
+        ]:
+            with pytest.raises(ValueError, match="not enough memory"):
+                solve(dim, **options)
+    """)

@@ -32,7 +32,7 @@ from solve.support import (
     wait_until_gone,
 )
 
-SMALL = {"seed": 1, "max_evals": 80}
+SMALL = {"seed": 1, "max_evals": 80, "batch_size": 2}
 
 
 @pytest.fixture(scope="module")
@@ -61,10 +61,11 @@ def marking(folder):
     return lambda x: (folder / uuid.uuid4().hex).touch() or sphere(x)
 
 
-def test_processes_never_change_the_answer():
+def test_processes_change_the_answer_only_through_batch_size():
     options = {"seed": 1, "max_evals": 300, "integrality": [True, False]}
     for (solve,), *_ in BATCHED:  # In one test, so that the same processes serve them all.
-        expected = solve(bumpy, BOX, **options)
+        is_classic = solve.keywords["variant"] == "classic"
+        expected = solve(bumpy, BOX, batch_size=None if is_classic else 2, **options)
         assert_same(solve(lambda x: bumpy(x), BOX, workers=2, **options), expected)
         assert_same(solve(by_rows(bumpy), BOX, workers=2, vectorized=True, **options), expected)
 
@@ -377,3 +378,32 @@ def test_a_cluster_that_is_still_starting_is_waited_for(start, by_address, size)
         assert expected_size(client, 0) > 1
         start(cluster)
         assert expected_size(client) == size
+
+
+def test_batch_size_follows_the_workers(workers):
+    assert essaim.minimize(sphere, BOX, workers=workers, max_evals=9).batch_size == 2
+
+
+def test_batch_size_is_left_alone_where_workers_would_not_use_it():
+    def size(fun=sphere, **options):
+        return essaim.minimize(fun, BOX, max_evals=9, **options).batch_size
+
+    with ThreadPoolExecutor(1) as one, ThreadPoolExecutor(5) as five:
+        assert (size(workers=five), size(workers=five, batch_size=3)) == (5, 3)
+        assert size() is size(workers=one) is size(workers=five, variant="classic") is None
+    assert size(essaim.functions.sphere, workers=2) is None
+
+
+@pytest.mark.parametrize("count", [1, 6])
+def test_a_resumed_run_keeps_its_batch_size(count, tmp_path):
+    options = {"seed": 1, "max_evals": 150, "checkpoint": tmp_path / "run"}
+    with ThreadPoolExecutor(count) as before, ThreadPoolExecutor(3) as after:
+        first = essaim.minimize(bumpy, BOX, workers=before, callback=lambda _: True, **options)
+        with pytest.raises(ValueError, match=r"for batch_size \(this call has 3\)"):
+            essaim.minimize(bumpy, BOX, batch_size=3, **options)
+        result = essaim.minimize(bumpy, BOX, workers=after, **options)
+    assert result.batch_size == first.batch_size == (6 if count == 6 else None)
+    assert_same(essaim.minimize(bumpy, BOX, batch_size=first.batch_size, **options), result)
+    assert_same(
+        essaim.minimize(bumpy, BOX, batch_size=first.batch_size, seed=1, max_evals=150), result
+    )

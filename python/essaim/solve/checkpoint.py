@@ -3,6 +3,7 @@
 import os
 import time
 import warnings
+from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from time import perf_counter
@@ -69,9 +70,9 @@ class Checkpoint:
         self._termination.hold()
         self._cleanup.close()
 
-    def resume(self, fresh: Search) -> Search:
-        """The saved search, or `fresh` if there is none. The plan adopts the saved seed."""
-        search = self._load() if self._path.exists() else fresh
+    def resume(self, start: Callable[[], Search]) -> Search:
+        """The saved search, or one from `start`. The plan adopts the saved seed."""
+        search = self._load(start) if self._path.exists() else start()
         if not search.done:
             prepare_folder(self._path)
         search.start_sampling()
@@ -138,6 +139,8 @@ class Checkpoint:
             state_version=STATE_VERSION,
             state=search.to_bytes(),
             arguments=self._arguments,
+            noise=search.noise,
+            batch_size=search.batch_size,
             guards=[place for place, sense in enumerate(search.senses) if sense == "guard"],
             suspects=sorted(self._evaluator.suspects),
             witnesses=self._pick_witnesses(search, np.concatenate([x, values]), len(x)).ravel(),
@@ -156,7 +159,7 @@ class Checkpoint:
         maximize = self._settings.get("maximize", False)
         return pick_witnesses(best, earlier, sample, search.senses, maximize)
 
-    def _load(self) -> Search:
+    def _load(self, start: Callable[[], Search]) -> Search:
         plan = self._plan
         try:
             saved = read_checkpoint(self._path)
@@ -166,7 +169,7 @@ class Checkpoint:
             self._refuse(f"is of another run, with {', and '.join(differences)}")
         plan.seed = saved.seed
         try:
-            search = self._restore(saved)
+            search = self._restore(saved, start)
         except ValueError as error:
             self._refuse(f"is damaged: {error}")
         self._witnesses = saved.witnesses
@@ -181,7 +184,7 @@ class Checkpoint:
         search.set_limits(**limits)
         return search
 
-    def _restore(self, saved: Saved) -> Search:
+    def _restore(self, saved: Saved, start: Callable[[], Search]) -> Search:
         plan = self._plan
         kinds_fit = plan.constraints and any(saved.equalities) == plan.has_equality
         if saved.x.shape != plan.lower.shape or (saved.equalities and not kinds_fit):
@@ -191,7 +194,9 @@ class Checkpoint:
             raise ValueError("it has a point outside the bounds")
         if saved.state_version == STATE_VERSION:
             return Search.from_bytes(saved.state)
-        search = plan.start()
+        if saved.batch_size is not None:
+            plan.settings["batch_size"] = saved.batch_size
+        search = start()
         if saved.nfev:
             senses: list[Any] = [
                 "equality" if is_equality else "guard" if place in saved.guards else "inequality"

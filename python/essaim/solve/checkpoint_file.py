@@ -42,7 +42,13 @@ _FIELDS = {
     "equalities": list,
     "state_version": int,
 }
-_OPTIONAL_FIELDS = {"arguments": dict, "noise": float, "guards": list, "suspects": list}
+_OPTIONAL_FIELDS = {
+    "arguments": dict,
+    "noise": float,
+    "batch_size": int,
+    "guards": list,
+    "suspects": list,
+}
 
 
 @dataclass(frozen=True)
@@ -72,6 +78,7 @@ class Saved:
     state: bytes
     arguments: dict[str, str | None] | None = None
     noise: float = 0.0
+    batch_size: int | None = None
     guards: list[int] = field(default_factory=list)
     suspects: list[str] = field(default_factory=list)
     witnesses: Floats = field(default_factory=lambda: np.empty(0))

@@ -24,13 +24,13 @@ _FIRST_SETTINGS = {
 
 
 def settings_of(plan: Plan) -> dict[str, Any]:
-    """The method, the bounds, and every option that shapes the search."""
+    """The method, the bounds, and every option that shapes the search and is never adopted."""
     settings = {"method": plan.method, "bounds": _digest_arrays(plan.lower, plan.upper)}
     for name, value in plan.settings.items():
         if name in ("x0", "integrality"):
             if name == "x0" or any(value):
                 settings[name] = _digest_arrays(value)
-        elif name not in STOPPING_RULES and value != _DEFAULTS.get(name):
+        elif name not in (*STOPPING_RULES, "batch_size") and value != _DEFAULTS.get(name):
             settings[name] = value
     if plan.constraints:
         settings["constraints"] = digest([(c.limits(), c.matrix) for c in plan.constraints])
@@ -54,6 +54,9 @@ def setting_differences(plan: Plan, ours: dict[str, Any], saved: Saved) -> list[
     theirs = saved.settings
     if saved.arguments is None:
         ours, theirs = _as_in_the_first_release(plan, ours, theirs)
+    elif "batch_size" in plan.settings:
+        ours = ours | {"batch_size": plan.settings["batch_size"]}
+        theirs = theirs | {"batch_size": saved.batch_size}
     if plan.seeded:
         ours, theirs = ours | {"seed": plan.seed}, theirs | {"seed": saved.seed}
     return [

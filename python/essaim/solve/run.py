@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Mapping
 from contextlib import closing, suppress
+from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
-from essaim._core import Search
+from essaim._core import Function, Search
 from essaim.objectives.choice import choose_evaluator
 from essaim.objectives.evaluators import Evaluator
 from essaim.solve.plan import Plan
@@ -41,19 +43,33 @@ def run_plan(plan: Plan, fun: object, conclude: Callable[[Result, Evaluator], _R
         )
     args, vectorized = calling.get("args", ()), calling.get("vectorized", False)
     evaluator = choose_evaluator(fun, args, plan.constraints, plan.variables, vectorized, workers)
+    start = partial(_start_for_workers, plan, fun, search)
     try:
         if "checkpoint" not in calling:
-            return conclude(_drive(search, evaluator, plan, None), evaluator)
+            return conclude(_drive(start(), evaluator, plan, None), evaluator)
         from essaim.solve.checkpoint import Checkpoint
 
         # The workers are stopped first: after a SIGTERM, leaving the checkpoint ends the process.
         with Checkpoint(calling["checkpoint"], plan, evaluator) as checkpoint, closing(evaluator):
-            search = checkpoint.resume(search)
+            search = checkpoint.resume(start)
             if search.done:  # Nothing to save, so a finished run may lie in a read-only folder.
                 return conclude(result_of(search, plan.origin), evaluator)
             return conclude(_drive(search, evaluator, plan, checkpoint), evaluator)
     finally:
         evaluator.close()
+
+
+def _start_for_workers(plan: Plan, fun: object, serial: Search) -> Search:
+    """By default `batch_size` is the number of workers. `serial` was started without it."""
+    workers, settings = plan.calling.get("workers", 1), plan.settings
+    # A classic variant keeps the textbook's batches, and a built-in function is too cheap to gain.
+    is_exempt = settings.get("variant") == "classic" or isinstance(fun, Function)
+    if workers != 1 and "batch_size" not in settings and not is_exempt:
+        from essaim.pool import expected_size
+
+        if (size := expected_size(workers, settings.get("max_time", math.inf))) > 1:
+            settings["batch_size"] = size
+    return serial if settings.get("batch_size") == serial.batch_size else plan.start()
 
 
 def _drive(
@@ -82,7 +98,8 @@ def _drive(
                 checkpoint.warn(failure)
     except BaseException as error:
         try:
-            evaluator.salvage(search)
+            if not search.done:
+                evaluator.salvage(search)
         finally:  # Even on a second Ctrl-C.
             attach_result(error, search, plan.origin)
             if checkpoint and (failure := checkpoint.save_last(search)):

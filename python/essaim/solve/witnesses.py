@@ -2,8 +2,8 @@
 
 An edit that moves the optimum often leaves the value at the old one alone: a larger capacity, a
 mended failure, a looser constraint. It shows at the failed, infeasible or much worse points near
-by. Such a point is kept only if many of its neighbours are as bad, since otherwise it may be a
-random failure or an outlier, which an unchanged objective would not repeat.
+by. A failed or much worse point is kept only if many of its neighbours are as bad. Otherwise it may
+be a random failure or an outlier, which an unchanged objective would not repeat.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -48,7 +48,7 @@ def _is_typical(is_alike: Flags) -> bool:
 
 
 class _Picker:
-    """Each method gives the typical points of one kind, the most telling first."""
+    """Each method gives the points of one kind, the most telling first."""
 
     def __init__(self, best: Floats, table: Floats, dim: int, vouched_for: int) -> None:
         offsets = table[:, :dim] / 2 - best[:dim] / 2  # Halves, which cannot overflow.
@@ -66,8 +66,8 @@ class _Picker:
         excesses = self._constraints[:, [sense != "equality" for sense in senses]]
         largest = np.where(np.isfinite(excesses), excesses, 0).max(axis=0, initial=0)
         is_clear = (excesses > _CLEAR_VIOLATION * largest).any(axis=1) & ~self._has_failed
-        is_infeasible = np.count_nonzero(excesses > 0, axis=1) > 0
-        return self._typical(is_clear, self._distances, lambda _: is_infeasible)
+        rows = np.flatnonzero(is_clear)
+        return map(int, rows[np.argsort(self._distances[rows], kind="stable")])
 
     def steep(self, maximize: bool) -> Iterator[int]:
         rises = -self._gaps if maximize else self._gaps

@@ -59,6 +59,14 @@ pub struct Budget {
 }
 
 impl Budget {
+    /// A population of `size`, less the members that the budget cannot reach if they would take
+    /// much memory. A small one stays whole, in case the budget is raised later.
+    pub fn usable(&self, size: usize, dim: usize) -> usize {
+        const SMALL_COORDINATES: usize = 1 << 22;
+        let reached = usize::try_from(self.allowance()).unwrap_or(usize::MAX);
+        size.min(reached.max(SMALL_COORDINATES / dim.max(1)))
+    }
+
     /// The largest used share of the limits. The last iteration starts at 1.
     #[inline]
     pub fn share(&self) -> f64 {

@@ -2,6 +2,7 @@
 
 mod asking;
 mod batch;
+mod memory;
 mod rounds;
 mod sample;
 mod steering;
@@ -84,6 +85,7 @@ impl Search {
         let problem = Problem { space, outputs };
         let (mut archive, mut streams) = (Archive::new(&problem), Streams::new(request.seed));
         let (budget, batch) = (Budget { limits, ..Budget::default() }, Batch::new(&problem));
+        memory::check((problem.space.dim(), 1), options, &budget, given.len())?;
         let one_point_batches = options.is_immediate()
             || population_size(options, problem.space.dim(), 0.0).max(given.len()) == 1;
         let situation = &mut Situation {
@@ -128,6 +130,8 @@ impl Search {
                 self.budget.nfev == 0 && !has_values && senses.starts_with(&outputs.senses),
                 "the constraints have changed since the search began"
             );
+            let shape = (self.problem.space.dim(), 1 + senses.len());
+            memory::check(shape, &self.options, &self.budget, 0)?;
             outputs.declare(senses);
             self.batch.widen(old, outputs.width());
             self.archive.best.rescore(outputs);

@@ -65,6 +65,7 @@ impl Ipop {
         let doubled = if options.population.is_some() { least } else { least << self.runs.min(12) };
         let size =
             doubled.min(MAX_SIZE).min((situation.left() / LEAST_GENERATIONS) as usize).max(least);
+        let size = situation.budget.usable(size, domain.dim);
         self.runs += 1;
         let mut cmaes = Cmaes::new(&domain, &mean, SIGMA, (size, size));
         if situation.archive.noise.is_some() {

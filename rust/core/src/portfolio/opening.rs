@@ -29,6 +29,7 @@ pub fn task(
     let usual =
         ((knob("OPEN", 1.0) * dim as f64) as usize).clamp(LEAST_SAMPLE, MOST_SAMPLE) * kinds.len();
     let wanted = situation.options.population.map_or(usual, |size| size as usize);
+    let wanted = situation.budget.usable(wanted, dim);
     let len =
         given.len().max(if wants_sample { wanted } else { 1 }).next_multiple_of(situation.width);
 

@@ -47,7 +47,8 @@ impl Start {
         let domain = Domain::new(&window, plan.coordinates);
         let mut starts = Matrix::zeros(given.len(), domain.dim);
         (0..given.len()).for_each(|row| domain.encode(space, &given[row], &mut starts[row]));
-        let mut size = population_size(options, domain.dim, plan.allotment.span).max(given.len());
+        let mut size = population_size(options, domain.dim, plan.allotment.span);
+        size = situation.budget.usable(size, domain.dim).max(given.len());
         if options.population.is_none() {
             size = size.next_multiple_of(width);
         }

@@ -11,4 +11,4 @@ mod quasi_newton;
 
 pub use integers::IntegerSearch;
 pub use levenberg::{FINEST_PROBE, Levenberg};
-pub use quasi_newton::QuasiNewton;
+pub use quasi_newton::{MAX_JACOBIAN, QuasiNewton};

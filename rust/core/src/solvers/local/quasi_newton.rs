@@ -17,7 +17,7 @@ use crate::problem::{Candidate, Domain, Integer, Outputs, fold, unfold};
 use crate::solvers::{Context, Solver, Status};
 
 /// The most entries of a Jacobian: 160 MB, of which a few copies are made.
-const MAX_JACOBIAN: usize = 20_000_000;
+pub const MAX_JACOBIAN: usize = 20_000_000;
 const MAX_FAILURES: u32 = 3;
 /// The stopping test sums the gains of this many iterations.
 const WINDOW: usize = 5;
