@@ -3,11 +3,13 @@
 Worker processes wait a few seconds for the next run, so their start-up is shown apart.
 """
 
-import os
 import subprocess
 import sys
 import tempfile
 import time
+import zlib
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from harness import Run, against, best_times, print_table, section_parser, verdict
@@ -16,7 +18,6 @@ from harness import Run, against, best_times, print_table, section_parser, verdi
 import essaim
 import numba
 import numpy as np
-from essaim.pool import Pool
 from essaim.solve.checkpoint import Checkpoint
 from scipy.optimize import differential_evolution
 
@@ -41,11 +42,6 @@ def spin(x: np.ndarray) -> float:
     until = time.thread_time() + 0.01
     while time.thread_time() < until:
         pass
-    return float(x @ x)
-
-
-def nap(x: np.ndarray) -> float:
-    time.sleep(0.1)
     return float(x @ x)
 
 
@@ -79,18 +75,37 @@ def python() -> None:
     print_table("A 10 ms Python objective on two processes", ["Solver", *HEADER], rows)
 
 
-def many() -> None:
-    with Pool(32, lambda _: time.sleep(0.1) or os.getpid()) as pool:
-        started = set()
-        while len(started) < 32:
-            started |= {pid for _, pid in pool.results(enumerate(range(32)))}
+def busy_share(workers: int, dim: int, rounds: int, nap: Callable[[np.ndarray], float]) -> float:
+    """The time that threads spend in an objective that sleeps, over all their time."""
+    problem, spans = essaim.functions.rastrigin.problem(dim, instance=1), []
+
+    def sleeper(x: np.ndarray) -> float:
+        begun = time.perf_counter()
+        time.sleep(nap(x))
+        spans.append(time.perf_counter() - begun)
+        return problem.fun(x)
+
+    with ThreadPoolExecutor(workers) as threads:
+        begun = time.perf_counter()
+        options = {"max_evals": rounds * workers, "seed": 1, "progress": False}
+        essaim.minimize(sleeper, problem.bounds, workers=threads, **options)
+        return sum(spans) / (workers * (time.perf_counter() - begun))
+
+
+def busy() -> None:
+    def uneven(x: np.ndarray) -> float:
+        return 0.1 if zlib.crc32(x.tobytes()) % 8 == 0 else 0.01
+
     rows = []
-    for options in ({"population": 64, "refine": False}, {"population": 64}, {}):
-        seconds = best_times({32: run(nap, workers=32, max_evals=640, **options)}, rounds=1)
-        gain = 0.1 / seconds[32]
-        cells = against(gain, 25) if "refine" in options else [f"{gain:.2f}x"]
-        rows.append([options or "defaults", *cells])
-    print_table("A 100 ms sleep on 32 processes, 10 variables", ["Options", *HEADER], rows)
+    for name, workers, dim, rounds, nap, target in [
+        ("100 ms", 64, 3, 50, lambda _: 0.1, 0.85),
+        ("10 ms, and one in eight 100 ms", 8, 3, 200, uneven, 0.55),
+        ("10 ms, and one in eight 100 ms", 8, 10, 200, uneven, 0.55),
+    ]:
+        share = busy_share(workers, dim, rounds, nap)
+        rows.append([name, workers, dim, f"{share:.0%}", f"{target:.0%}", verdict(share >= target)])
+    header = ["An evaluation", "Workers", "Variables", "Busy share", "Target", "Verdict"]
+    print_table("The defaults on an objective that sleeps", header, rows)
 
 
 def start() -> None:
@@ -131,7 +146,7 @@ def checkpoint() -> None:
     print_table("Checkpoints in a run of ten seconds", header, rows)
 
 
-SECTIONS = {section.__name__: section for section in (compiled, python, many, start, checkpoint)}
+SECTIONS = {section.__name__: section for section in (compiled, python, busy, start, checkpoint)}
 
 if __name__ == "__main__":
     for name in section_parser(__doc__, SECTIONS).parse_args().sections or SECTIONS:

@@ -27,7 +27,7 @@ def main():
     times = np.linspace(0, 5, 10_000)
     measurements = np.array([times, 3 * np.exp(-0.7 * times)])
     problem = {"fun": simulate, "bounds": [(0, 10), (0, 5)], "args": (measurements,)}
-    settings = {"max_evals": 300, "population": 16, "seed": 1}
+    settings = {"max_evals": 300, "batch_size": 4, "seed": 1}
 
     with (
         Client(n_workers=2, threads_per_worker=2, dashboard_address="127.0.0.1:0") as client,
@@ -42,7 +42,7 @@ def main():
 
     print(resumed)
     unbroken = essaim.minimize(**problem, **settings)
-    assert np.array_equal(resumed.x, unbroken.x), "neither workers nor a pause changes the answer"
+    assert np.array_equal(resumed.x, unbroken.x), "the seed and batch_size fix the answer"
 
 
 if __name__ == "__main__":  # Dask's local workers import this file.
