@@ -269,6 +269,9 @@ def test_named_failure_marks(read, rows):
     [
         ("found", "True", "False", {}),
         ("Success", "1", "0", {}),
+        ("is_valid", "yes", "no", {}),
+        ("not_converged", "0", "1", {}),
+        ("result", "success", "timeout", {}),
         ("timed_out", "no", "yes", {}),
         ("status", "Optimal", "iteration limit", {}),
         ("status", "first_order", "", {}),
@@ -279,6 +282,16 @@ def test_a_run_whose_status_is_a_failure_has_no_result(read, name, good, bad, op
     frame = read(f"problem,solver,{name},time\np,a,{good},3\np,b,{bad},0.1\n", **options)
     np.testing.assert_equal(frame.to_numpy(), [[3, nan]])
     assert f"{name!r} to tell the failures" in frame.attrs["note"]
+
+
+def test_each_solver_of_a_wide_table_may_have_its_own_status(read):
+    frame = read("problem,a,a found,ab,ab_status\np,1,0,2,ok\nq,3,1,4,fail\n")
+    np.testing.assert_equal(frame.to_numpy(), [[nan, 2], [3, nan]])
+
+
+def test_a_flag_of_unknown_meaning_is_pointed_out(read):
+    with pytest.warns(UserWarning, match="Left out 'good'"):
+        read("problem,solver,good,time\np,a,True,3\np,b,False,0.1\n")
 
 
 def test_a_status_that_is_not_understood_is_not_ignored_unasked(read):
@@ -307,6 +320,9 @@ def test_settings_tell_solvers_apart(read):
     [
         ("Function,D,f_min,PSO,DE\nF1,10,0,3,2\n", "n reference PSO DE"),
         ("Function,Best known,PSO\nF1,5,3\n", "reference PSO"),
+        ("Function,No. of variables,Optimal value,PSO\nF1,5,0,3\n", "n reference PSO"),
+        ("| F | a | b |\n|---|--:|---|\n| p | 1 | 2 |\n", "a b"),
+        ("F    a   b\n---  --  ---\np    1   2\n", "a b"),
         ("Function,A,B,C,D\nF1,10,20,30,40\n", "A B C D"),
         ("Function,D,PSO\nF1,0.5,3\n", "D PSO"),
         ("Function,fmin,fmin_powell\nF1,1,3\n", "fmin fmin_powell"),
@@ -333,6 +349,7 @@ def test_a_column_that_is_no_solver_is_left_out_with_a_warning(read, name, cell)
         ("F,a,b\nF1,1,2\nAverage rank,1,2\n", "row 3, 'Average rank', looks like a summary"),
         ("F,a,b\nF1,1,2\nStd. dev.,1,2\nF2,1,2\n", "looks like a summary"),
         ("F,a,b\nF1,1,2\n+/=/-,1/0/0,0/0/1\n", "looks like a summary"),
+        ("F,a,b\nF1,1,2\nNo. of wins,1,0\n", "looks like a summary"),
         ("F,stat,a\nF1,Mean,2\nF1,Std,1\n", "a row for each of Mean, Std"),
         ("F,fmin,a\nF1,100,0.5\n", "named like the optimum, but a solver is below it"),
     ],

@@ -202,3 +202,10 @@ def test_bounds_may_be_absent_beside_a_start(name, tmp_path):
     assert run.fun < (20 if name == "random" else 1e-4)
     with pytest.raises(ValueError, match="x0"):
         compare(PEERS[name], Problem(squares, [(0, None)]))
+
+
+def test_noise_with_no_true_fun_is_pointed_out():
+    noise = np.random.default_rng(0)
+    noisy = Problem(lambda x: noise.normal(), BOX, "dice")
+    study = compare({"a": random_search, "b": random_search}, noisy, seeds=1, max_evals=5)
+    assert study.cautions()[0].startswith("dice seems noisy")

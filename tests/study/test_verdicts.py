@@ -38,6 +38,7 @@ def test_instances_that_only_one_solver_ran_win_it_nothing():
     good = runs_of("good", {"f": {1: [0], 2: [0]}})
     bad = runs_of("bad", {"f": {instance: [5] for instance in range(1, 9)}})
     assert areas(good + bad) == areas(good + bad[:2])
+    assert len(Study(good + bad).common().records) == 4
     assert "leaves out 6 instances" in Study(good + bad).cautions()[0]
 
 
@@ -52,6 +53,7 @@ def test_a_function_that_a_solver_lacks_is_left_out_with_a_warning():
     with pytest.warns(UserWarning, match="g-2d-i1, which a lacks"):
         assert study.ranking().index.tolist() == ["a", "b"]
     assert study.friedman().ranks.tolist() == [1, 2]
+    assert list(study.split("function")) == ["f"]
     assert study.table().loc["g-2d-i1"].tolist() == ["", "0"]
     with pytest.raises(ValueError, match="no problem was run by all"):
         Study(study.records[::2]).quality_profile()

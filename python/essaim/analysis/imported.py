@@ -5,10 +5,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from essaim.profiles.table import FACTS, INSTANCE, describes_problems
+from essaim.profiles.table import FACTS, INSTANCE
 from essaim.study.run import Run
 
 _OTHER_NAMES = {"dim": "n", "optimum": "reference", "fun": "value"}
+_KNOWN = (
+    "problem", "solver", "seed", "value", "instance", "function", "group", *FACTS, *_OTHER_NAMES,
+)  # fmt: skip
 _ONE_STEP = np.ones(1, np.int64)
 
 
@@ -41,19 +44,19 @@ def runs_of_table(frame: pd.DataFrame) -> list[Run]:
 
 
 def _long(frame: pd.DataFrame) -> pd.DataFrame:
-    is_long = "solver" in [str(name).lower() for name in (*frame.columns, *frame.index.names)]
-    if not is_long and "problem" not in (*frame.columns, *frame.index.names):
+    frame = frame.rename(columns=_usual).rename_axis([*map(_usual, frame.index.names)])
+    given = {*frame.columns, *frame.index.names}
+    is_long = "solver" in given
+    if not given & {"solver", "problem", "function"}:
         frame = frame.rename_axis("problem") if frame.index.nlevels == 1 else frame
     named = [name for name in frame.index.names if name is not None and name not in frame.columns]
     table = frame.reset_index(named) if named else frame.copy()
     if not is_long:
         if "value" in table:
             raise ValueError("a table with a column value needs one named solver")
-        labels = [name for name in table if name in ("seed", "instance", "function", "group")]
-        rest = table.columns.drop(labels)
-        about = [*labels, *rest[describes_problems(rest)]]
+        about = [name for name in table if name in _KNOWN]
         table = table.melt(about, var_name="solver", value_name="value")
-    table = table.rename(columns=lambda name: str(name).lower()).reset_index(drop=True)
+    table = table.reset_index(drop=True)
     table = table.rename(
         columns={old: new for old, new in _OTHER_NAMES.items() if new not in table}
     )
@@ -66,6 +69,10 @@ def _long(frame: pd.DataFrame) -> pd.DataFrame:
             f"seed; it has {', '.join(map(str, frame.columns))}"
         )
     return table
+
+
+def _usual(name: object) -> object:
+    return name.lower() if isinstance(name, str) and name.lower() in _KNOWN else name
 
 
 def _name_problems(table: pd.DataFrame) -> None:

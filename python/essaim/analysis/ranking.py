@@ -16,6 +16,7 @@ _SURE = 0.95
 _FEWEST_PROBLEMS = 5
 # A population may overshoot its budget by a generation, but not by this factor.
 _UNEQUAL = 1.2
+_ROUNDING = 1e-9
 
 
 def by_area(quality: QualityProfile) -> pd.DataFrame:
@@ -73,8 +74,15 @@ def mishaps(runs: pd.DataFrame, source: str) -> list[str]:
         notes.append(
             "The solvers made unequal numbers of runs; each is judged by all that it made."
         )
-    has_start = (runs["f0"].abs() < np.inf).groupby([runs["problem"], runs["seed"]])
-    startless = int((~has_start.transform("any")).sum())
+    starts = runs["f0"].where(runs["f0"].abs() < np.inf).groupby([runs["problem"], runs["seed"]])
+    least, most = starts.transform("min"), starts.transform("max")
+    unsteady = runs["problem"][most - least > _ROUNDING * most.abs()]
+    if len(unsteady) and source == "runs":
+        notes.append(
+            f"{unsteady.iloc[0]} seems noisy, so each run is credited with its luckiest draw: "
+            "give the problem a true_fun."
+        )
+    startless = int(most.isna().sum())
     if startless and source != "table":
         notes.append(
             f"The start is infeasible or has no finite value in {counted(startless, 'run')}: "

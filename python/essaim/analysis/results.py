@@ -222,7 +222,13 @@ class Study:
         parts = {
             v: self.select(**{f"{by}s": [v]}) for v in (sorted(values) if by == "dim" else values)
         }
-        return {value: part for value, part in parts.items() if part._pairing.common}
+        fewest = min(len(self.solvers), 2)
+        return {v: p for v, p in parts.items() if p._pairing.common and len(p.solvers) >= fewest}
+
+    def common(self) -> "Study":
+        """The runs on which the solvers are ranked: those on what they all ran."""
+        runs = self._common.runs
+        return self if runs is self.records else Study(runs, self.settings, source=self.source)
 
     def cautions(self, budget: Budget = None) -> list[str]:
         """What a reader must know before trusting the ranking, in sentences."""

@@ -37,7 +37,7 @@ class Table:
         if isinstance(results, pd.DataFrame):
             if solvers is not None:
                 raise ValueError("solvers= names the columns of an array; a DataFrame has its own")
-            describes = describes_problems(results.columns)
+            describes = _describes_problems(results.columns)
             about, results = results.loc[:, describes], results.loc[:, ~describes]
             solvers = results.columns
         values = _floats(results, what)
@@ -133,7 +133,7 @@ class Table:
         return f"row{'s' * (len(places) > 1)} {', '.join(map(str, names))}{more}"
 
 
-def describes_problems(columns: "pd.Index[Any]") -> NDArray[np.bool_]:
+def _describes_problems(columns: "pd.Index[Any]") -> NDArray[np.bool_]:
     """`problem` and `f0` always do. After a solver's column, `n` or `reference` is another."""
     leading = np.logical_and.accumulate(columns.isin(["problem", *FACTS]))
     return np.asarray(leading | columns.isin(["problem", "f0"]))

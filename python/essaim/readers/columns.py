@@ -43,17 +43,16 @@ class Options:
 class Columns:
     """The place of each column that has one of the `roles`, and those of the `results`.
 
-    `failed` marks the rows that the `statuses` call failures. `guessed` are the columns of a wide
-    table that were taken not to be solvers.
+    `failed` has, for each column of statuses, the rows that it calls failures. `guessed` are the
+    columns that were left out though they may matter.
     """
 
     def __init__(self, sheet: Sheet, options: Options) -> None:
         self.sheet, self._options = sheet, options
         self.roles: dict[str, int] = {}
         self.results: list[int] = []
-        self.statuses: list[int] = []
         self.guessed: list[int] = []
-        self.failed = np.zeros(len(sheet.row_numbers), bool)
+        self.failed: dict[int, NDArray[np.bool_]] = {}
         self._plain = list(map(plain, sheet.names))
         self._read_roles()
         self._find_problems()
@@ -88,6 +87,16 @@ class Columns:
         parsed = dict(zip(texts, numbers.reshape(-1, height), strict=True))
         return np.array([parsed.get(place, sheet.columns[place]) for place in places])
 
+    def failures(self) -> NDArray[np.bool_]:
+        """Which of the results are of failed runs. A status such as `PSO found` is PSO's alone."""
+        failures = np.zeros((len(self.results), len(self.sheet.row_numbers)), bool)
+        solvers = [self._plain[place] for place in self.results]
+        for place, failed in self.failed.items():
+            owners = [name for name in solvers if self._plain[place].startswith(name)]
+            is_shared = "solver" in self.roles or not owners
+            failures[... if is_shared else solvers.index(max(owners, key=len))] |= failed
+        return failures
+
     def note(self) -> str:
         """Which columns were used for what, and which were left out."""
         shown = [repr(name) for name in self.sheet.names]
@@ -99,8 +108,8 @@ class Columns:
             used.append(f"{shown[self.results[0]]} as the results")
         else:
             used.append(f"{', '.join(shown[place] for place in self.results)} as solvers")
-        used += [f"{shown[place]} to tell the failures" for place in self.statuses]
-        taken = {*self.roles.values(), *self.results, *self.statuses}
+        used += [f"{shown[place]} to tell the failures" for place in self.failed]
+        taken = {*self.roles.values(), *self.results, *self.failed}
         left = [name for place, name in enumerate(shown) if place not in taken and name != "''"]
         return f"Read {', '.join(used)}." + (f" Left out {', '.join(left)}." if left else "")
 
@@ -137,31 +146,44 @@ class Columns:
 
     def _read_statuses(self) -> None:
         """Flags go first: beside one, SciPy's numeric status need not be understood."""
-        flags = (*names.SAYS_SUCCESS, *names.SAYS_FAILURE)
         chosen = (self._options.value or "").lower()
-        for kinds in (flags, names.SAYS_STATUS):
-            for place in [place for place in self.results if self._plain[place] in kinds]:
-                if self.sheet.names[place].lower() == chosen or len(self.results) == 1:
-                    continue
-                failed = self._failures_in(place)
-                if failed is not None:
-                    self.failed |= failed
-                    self.statuses.append(place)
-                if failed is not None or kinds is not flags:
-                    self.results.remove(place)
+        for place in sorted(self.results, key=lambda place: not self._is_flag(place)):
+            cells = self.sheet.columns[place]
+            is_result = self.sheet.names[place].lower() == chosen or len(self.results) == 1
+            if is_result or not isinstance(cells, list):
+                continue
+            failed = self._failures_in(place)
+            if failed is not None:
+                self.failed[place] = failed
+            if failed is not None or names.SAYS_STATUS.fullmatch(self._plain[place]):
+                self.results.remove(place)
+
+    def _is_flag(self, place: int) -> bool:
+        name = self._plain[place]
+        return bool(names.SAYS_SUCCESS.fullmatch(name) or names.SAYS_FAILURE.fullmatch(name))
 
     def _failures_in(self, place: int) -> NDArray[np.bool_] | None:
-        cells = [cell.lower() for cell in self.sheet.columns[place]]
-        words, name = set(cells), self._plain[place]
-        if name not in names.SAYS_STATUS and words <= {*_YES, *_NO}:
-            return np.isin(cells, _YES, invert=name not in names.SAYS_FAILURE)
-        if self._options.success and name not in names.SAYS_FAILURE:
+        """Which rows the column calls failures; None if it does not speak of that."""
+        name, cells = self._plain[place], self.sheet.columns[place]
+        is_status = names.SAYS_STATUS.fullmatch(name)
+        if not (
+            is_status or self._is_flag(place) or ("solver" in self.roles and cells[0][:1].isalpha())
+        ):
+            return None
+        cells = [cell.lower() for cell in cells]
+        words = set(cells)
+        if words <= {*_YES, *_NO} and not is_status:
+            if not self._is_flag(place):  # True or False, but of what?
+                self.guessed += [place] * (len(words) > 1)
+                return None
+            return np.isin(cells, _YES, invert=not names.SAYS_FAILURE.fullmatch(name))
+        if self._options.success and (is_status or words & set(self._options.success)):
             return ~np.isin(cells, self._options.success)
         good = {word for word in words if _SUCCEEDED.fullmatch(plain(word))}
         unknown = sorted(word for word in words - good if not _FAILED.fullmatch(plain(word)))
-        if not unknown:
+        if not unknown and (good or is_status):
             return ~np.isin(cells, list(good))
-        if name not in names.SAYS_STATUS or self.statuses or len(words) == 1:
+        if not is_status or self.failed or len(words) == 1:
             return None
         raise ValueError(
             f"the column {self.sheet.names[place]!r} may say which runs failed, but has "
@@ -184,7 +206,7 @@ class Columns:
             or (names.NO_SOLVER.fullmatch(self._plain[place]) and not self._is_lettered(place))
         ]
         if len(others) < len(self.results):
-            self.guessed = others
+            self.guessed += others
             self.results = [place for place in self.results if place not in others]
 
     def _find_facts(self) -> None:
@@ -193,11 +215,11 @@ class Columns:
             name, rest = self._plain[place], [other for other in self.results if other != place]
             if not rest or self.sheet.names[place].lower() == (self._options.value or "").lower():
                 continue
-            if name in names.MAY_BE_DIMENSION and "n" not in self.roles:
+            if names.MAY_BE_DIMENSION.fullmatch(name) and "n" not in self.roles:
                 if self._is_lettered(place) or not self._is_whole(place):
                     continue
                 self.roles["n"] = place
-            elif name in names.MAY_BE_OPTIMUM and "reference" not in self.roles:
+            elif names.MAY_BE_OPTIMUM.fullmatch(name) and "reference" not in self.roles:
                 if not self._is_optimum(place, rest):
                     continue
                 self.roles["reference"] = place

@@ -21,6 +21,7 @@ SPACES = " "
 # So many rows are read as text, to find the header and which columns hold numbers.
 _OPENING_ROWS = SAMPLE
 _ROWS_JUDGED = 20
+_RULE = re.compile(r"[-+|: \t]+")
 _QUOTED = re.compile(r'"(?<![^,;\t\n ]")[^"]*(?:""[^"]*)*"')
 _RESTORED = str.maketrans("\r\uffff", "\n\0")
 # Before 3.1, pandas' default parser can lose digits.
@@ -30,12 +31,12 @@ _EXACT: dict[str, Any] = (
 
 
 def read(text: str, decimal: str | None) -> Sheet:
-    """The table in `text`, whose cells are parted by tabs, semicolons, commas or else spaces."""
+    """The table in `text`, parted by tabs, semicolons, bars, commas or else spaces."""
     # From here on a row is a line, and nothing ends a string in C. `_parse` puts both back.
     text = _QUOTED.sub(lambda cell: cell[0].replace("\n", "\r"), text).replace("\0", "\uffff")
     lines = text.split("\n")
     opening = [line for line in lines[:SAMPLE] if line.strip()]
-    fits = {delimiter: _fit(opening, delimiter) for delimiter in "\t;,"}
+    fits = {delimiter: _fit(opening, delimiter) for delimiter in "\t;|,"}
     # Decimal commas can make as many numbers as the true delimiter, so the comma loses a tie.
     delimiter = max(fits, key=fits.__getitem__)
     numbers, by_spaces = fits[delimiter][0], _fit(opening, SPACES)[0]
@@ -62,7 +63,11 @@ def _fit(lines: list[str], delimiter: str) -> tuple[int, bool]:
 
 def _sheet(lines: list[str], delimiter: str, decimal: str | None) -> Sheet:
     filler = f'{delimiter} \t"\xa0'
-    numbers = [number for number, line in enumerate(lines, 1) if line.strip(filler)]
+    numbers = [
+        number
+        for number, line in enumerate(lines, 1)
+        if line.strip(filler) and not ("---" in line and _RULE.fullmatch(line))
+    ]
     kept = [lines[number - 1] for number in numbers]
     if delimiter == SPACES:
         top = _header_among_words(kept[:SAMPLE])

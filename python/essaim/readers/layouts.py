@@ -32,7 +32,7 @@ def to_frame(sheet: Sheet, options: Options) -> pd.DataFrame:
     numbers = columns.numbers([roles[role] for role in facts] + results)
     found = numbers[len(facts) :]
     marks = parse_all([*filter(is_value, options.failures)], lambda _: "failures", ".")
-    found[np.isin(found, marks) | columns.failed] = np.nan
+    found[np.isin(found, marks) | columns.failures()] = np.nan
     about = pd.DataFrame(_labels(sheet, roles) | dict(zip(facts, numbers, strict=False)))
     if "n" in about:
         about["n"] = _dimensions(sheet, roles["n"], numbers[0])

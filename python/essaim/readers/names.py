@@ -15,11 +15,14 @@ _SPELLINGS = {
 _ROLES = {word: role for role, words in _SPELLINGS.items() for word in words.split()}
 
 # These names are a solver's or a result's as often as not, so the column's cells decide.
-MAY_BE_DIMENSION = ("d", "size")
-MAY_BE_OPTIMUM = ("fmin", "min", "minimum", "opt", "optimal")
-SAYS_SUCCESS = ("found", "success", "successful", "solved", "converged", "feasible", "ok")
-SAYS_FAILURE = ("failed", "failure", "timeout", "timedout", "crashed", "infeasible")
-SAYS_STATUS = ("status", "exit", "exitflag", "exitcode", "exitstatus", "flag", "termination")
+MAY_BE_DIMENSION = re.compile(r"d|(problem)?size|n?dim(s|ension.*)?|(n|no\.?|num|number)(of)?var.*")
+MAY_BE_OPTIMUM = re.compile(
+    r"(f|global|true|known|theoretical)?(min|minimum|opt|optimum|optimal)(f|fx|x|val|value)?"
+    r"|.*bestknown.*|knownbest.*"
+)
+SAYS_FAILURE = re.compile(r".*(fail|timeout|timedout|crash|infeasible|invalid|unsolved|not).*")
+SAYS_SUCCESS = re.compile(r".*(found|success|succeeded|solved|converged|feasible|valid|optimal)|ok")
+SAYS_STATUS = re.compile(r".*(status|flag|outcome)|(exit|ret|return)(code)?|termination.*|state")
 
 VALUES = ("value", "fun", "fval", "f", "best", "cost")
 """In a long table with several columns of numbers, the first of these that it has is read."""
@@ -34,7 +37,8 @@ _STATISTIC = (
 )
 STATISTIC = re.compile(_STATISTIC)
 SUMMARY_ROW = re.compile(
-    rf"({_STATISTIC}|min|max|count|wins?|losses|ties|score|#?solved|successrate|p-?value"
+    rf"(#|no\.?|number)?(of)?({_STATISTIC}|min|max|count|wins?|losses|ties|score|solved"
+    r"|successrate|p-?value"
     r"|[-+=~\u2212\u2248wtl](/[-+=~\u2212\u2248wtl]){1,2}|wins?/.*):?"
 )
 NO_SOLVER = re.compile(
@@ -56,6 +60,8 @@ def role_of(name: str) -> str | None:
 
 def holds_words(name: str) -> bool:
     """Whether the column's cells must be kept as they were typed, even if they are numbers."""
-    is_status = plain(name) in (*SAYS_SUCCESS, *SAYS_FAILURE, *SAYS_STATUS)
+    is_status = any(
+        says.fullmatch(plain(name)) for says in (SAYS_SUCCESS, SAYS_FAILURE, SAYS_STATUS)
+    )
     is_label = role_of(name) not in (None, "n", "f0", "reference")
     return is_status or is_label or COUNTER.fullmatch(plain(name)) is not None

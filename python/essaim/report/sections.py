@@ -45,7 +45,7 @@ def _ranking(study: Study, order: pd.DataFrame, problems: int, tests: pd.DataFra
     friedman = study.friedman()
     table = order.assign(mean_rank=friedman.ranks)
     table = table.join(ranking.wins_and_losses(tests, study.solvers))
-    table = table.join(study.summary(by="solver").filter(["success_rate", "seconds"]))
+    table = table.join(study.common().summary(by="solver").filter(["success_rate", "seconds"]))
     table = table.dropna(axis=1, how="all")
     scope = (
         f"{counted(len(study.records), 'run')} of {counted(len(study.solvers), 'solver')} on "
