@@ -102,6 +102,17 @@ def test_a_mended_crash_resumes(solve):
     assert_same(solve(bumpy), solve(bumpy, checkpoint=None))
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_the_check_keeps_the_objective_within_its_guards(solve, seed):
+    def guarded(x):
+        assert x[0] >= 4
+        return sphere(x)
+
+    limits = [LinearConstraint([1, 0], 4, keep_feasible=True), {"type": "ineq", "fun": sum}]
+    for budget in (1, 3, 60, 120):
+        assert solve(guarded, constraints=limits, seed=seed, max_evals=budget).nfev == budget
+
+
 def test_a_large_sparse_constraint_stays_sparse(solve):
     dim = 100_000
     options = {"variant": "classic", "population": 2, "max_evals": 4}

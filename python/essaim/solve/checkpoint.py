@@ -14,6 +14,7 @@ import numpy as np
 from essaim._core import STATE_VERSION, Search
 from essaim.arrays import Floats
 from essaim.objectives.evaluators import Evaluator
+from essaim.objectives.functions import widened
 from essaim.sameness import digest, find_change
 from essaim.solve.checkpoint_file import (
     Saved,
@@ -172,7 +173,8 @@ class Checkpoint:
             search = self._restore(saved, start)
         except ValueError as error:
             self._refuse(f"is damaged: {error}")
-        self._witnesses = saved.witnesses
+        if saved.nfev:  # Until then a row may grow, as constraints come to light.
+            self._witnesses = saved.witnesses
         self._evaluator.suspects = set(saved.suspects)
         self._evaluator.survives_deaths = bool(saved.suspects)
         if saved.nfev and plan.calling.get("verify_checkpoint", True):
@@ -217,8 +219,15 @@ class Checkpoint:
         points, values = np.hsplit(self._stored_points(saved), [len(saved.x)])
         if digest(saved.x) in saved.suspects:  # Every point so far has failed.
             return
+
+        def evaluate(points: Floats) -> Floats:
+            rows = self._evaluator.probe(points)
+            # Points that fail a guard may not show a worker the other constraints.
+            is_screened = saved.guards and np.isnan(rows[:, 0]).all()
+            return widened(rows, search.senses) if is_screened else rows
+
         try:
-            change = find_change(self._evaluator.probe, points, values, saved.noise)
+            change = find_change(evaluate, points, values, saved.noise)
         except BaseException as error:
             attach_result(error, search, self._plan.origin)
             raise

@@ -11,13 +11,12 @@ import numpy as np
 
 from essaim.arguments import must_be
 from essaim.arrays import Floats
-from essaim.solve.options import DEFAULT_METHOD, Method, check_method
+from essaim.solve.options import DEFAULT_METHOD, Method, MinimizeOptions, check_method
 from essaim.solve.result import Result
 from essaim.solve.run import run
 
 # The names that SciPy's own methods have for options of ours.
 _SYNONYMS = {"maxiter": "max_iter", "maxfev": "max_evals", "maxfun": "max_evals"}
-_TOLERANCES = ("tol", "ftol", "gtol", "xtol", "fatol", "xatol")
 _CONSTRAINT_KEYS = ("type", "fun", "args")
 _STOPPED = {"success": False, "status": 99, "message": "`callback` raised `StopIteration`."}
 
@@ -53,11 +52,6 @@ def _minimize(
 
 
 def _translate(options: dict[str, Any]) -> None:
-    for name in ("jac", "hess", "hessp", *_TOLERANCES):
-        if options.pop(name, None) is not None:
-            remedy = ": stop it with max_evals, target or patience" if name in _TOLERANCES else ""
-            # SciPy's own methods warn in the same way of what they do not use.
-            warnings.warn(f"essaim does not use {name}{remedy}", RuntimeWarning, stacklevel=4)
     for theirs, ours in _SYNONYMS.items():
         if (value := options.pop(theirs, None)) is not None:
             if ours in options:
@@ -65,6 +59,11 @@ def _translate(options: dict[str, Any]) -> None:
             options[ours] = None if value == np.inf else value
     if (verbosity := options.pop("disp", None)) is not None:
         options.setdefault("progress", bool(verbosity))
+    for name in sorted(options.keys() - MinimizeOptions.__annotations__.keys()):
+        if options.pop(name) is not None:
+            remedy = ": stop it with max_evals, target or patience" if name.endswith("tol") else ""
+            # SciPy's own methods warn in the same way of what they do not use.
+            warnings.warn(f"essaim does not use {name}{remedy}", RuntimeWarning, stacklevel=4)
     constraints = options.get("constraints")
     if isinstance(constraints, Mapping):
         constraints = [constraints]

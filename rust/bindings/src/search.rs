@@ -190,8 +190,12 @@ impl Search {
     }
 
     fn sample<'py>(&self, py: Python<'py>) -> Vector<'py, f64> {
-        let numbers = self.search.sample.as_ref().map(|sample| sample.rows.concat());
-        PyArray1::from_vec(py, numbers.unwrap_or_default())
+        // Rows from before any point had passed the guards lack the other constraints.
+        let len = self.search.dim() + self.search.width();
+        let rows = self.search.sample.iter().flat_map(|sample| &sample.rows);
+        let padded =
+            rows.flat_map(|row| (0..len).map(|at| row.get(at).copied().unwrap_or(f64::NAN)));
+        PyArray1::from_iter(py, padded)
     }
 
     fn minima<'py>(&self, py: Python<'py>) -> (Vec<(Vector<'py, f64>, f64, u64)>, u64) {
