@@ -19,7 +19,7 @@ from essaim.solve import checkpoint, run
 from essaim.solve.checkpoint_file import read_checkpoint
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
-from solve.support import BOX, Recorder, assert_same, bumpy, killing, script, sphere
+from solve.support import BOX, Recorder, assert_same, bumpy, killing, run_script, script, sphere
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs signals")
 
@@ -144,6 +144,28 @@ def test_a_signal_saves_the_run_and_then_ends_the_process(name, path):
     assert (finished.returncode, finished.stderr) == (-getattr(signal, name), b"")
     assert read_checkpoint(path).nfev >= 20
     assert list(path.parent.iterdir()) == [path]
+
+
+@posix_only
+def test_a_value_that_ctrl_c_has_spoilt_is_not_saved(path):
+    source = f"""
+        import essaim, os, signal, subprocess, time
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        def simulate(x):
+            if x[0] == 4:
+                program = subprocess.Popen(["sleep", "60"])
+                os.killpg(0, signal.SIGINT)
+                program.wait()
+                time.sleep(0.1)
+                return -1.0
+            return x @ x
+        try:
+            essaim.pso(simulate, [(-5, 5)], x0=[4], workers=2, checkpoint={str(path)!r})
+        except KeyboardInterrupt as interrupt:
+            assert interrupt.partial_result.fun != -1
+    """
+    run_script(source, start_new_session=True)
+    assert read_checkpoint(path).values[0] != -1
 
 
 def test_a_handler_is_set_only_while_it_is_needed_and_replaces_none(path):

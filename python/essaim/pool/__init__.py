@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import math
 import reprlib
+import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor, wait
@@ -174,9 +175,12 @@ class Pool(Generic[Key, Item, Value]):
             self._send(*self._sent.pop(future))
 
     def last_arrivals(self) -> list[Arrival[Key, Item, Value]]:
-        """Start no more tasks, and give those that have ended or are about to."""
-        self._cancel()
-        wait([future for future in self._sent if not future.cancelled()], _GRACE_SECONDS)
+        """As a run ends: the tasks that have ended or, unless it is by a signal, are about to."""
+        # A signal to the process group also ends any programs that tasks have started, so what
+        # those tasks return next is not to be believed.
+        if not isinstance(sys.exception(), KeyboardInterrupt | SystemExit):
+            self._cancel()
+            wait([future for future in self._sent if not future.cancelled()], _GRACE_SECONDS)
         ended = [future for future in self._sent if future.done() and not future.cancelled()]
         arrivals = [arrival for future in ended if (arrival := self._read(future))]
         for future in ended:
