@@ -8,6 +8,7 @@ nav:
   - Solving:
       - getting-started.md
       - options.md
+      - fitting.md
       - expensive.md
       - compiled.md
       - migrating.md

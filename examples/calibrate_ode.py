@@ -9,29 +9,24 @@ from scipy.integrate import odeint
 
 PEOPLE = 100_000
 DAYS = np.arange(0, 80, 2.0)
-BOUNDS = {"transmission": (0.01, 5), "recovery": (0.001, 1), "first cases": (1, 10_000)}
-TRUTH = [0.42, 0.11, 12]
+BOUNDS = {"transmission": (0.01, 5), "recovery": (0.001, 1), "first_cases": (1, 10_000)}
+TRUTH = {"transmission": 0.42, "recovery": 0.11, "first_cases": 12}
 
 
-def infected(parameters):
+def infected(days, transmission, recovery, first_cases):
     """The SIR model's number of people who are ill on each day."""
-    transmission, recovery, first_cases = parameters
 
     def rates(state, day):
         susceptible, ill = state
         new_cases = transmission * susceptible * ill / PEOPLE
         return -new_cases, new_cases - recovery * ill
 
-    return odeint(rates, [PEOPLE - first_cases, first_cases], DAYS)[:, 1]
+    return odeint(rates, [PEOPLE - first_cases, first_cases], days)[:, 1]
 
 
-def misfit(parameters, counts):
-    return np.mean((np.log1p(infected(parameters)) - np.log1p(counts)) ** 2)
+counts = infected(DAYS, **TRUTH) * np.random.default_rng(0).normal(1, 0.05, len(DAYS))
+result = essaim.fit(infected, DAYS, counts, BOUNDS, sigma=0.05 * counts, seed=1)
 
-
-counts = infected(TRUTH) * np.random.default_rng(0).lognormal(0, 0.05, len(DAYS))
-result = essaim.minimize(misfit, list(BOUNDS.values()), args=(counts,), max_evals=1500, seed=1)
-
-for name, found, true in zip(BOUNDS, result.x, TRUTH, strict=True):
-    print(f"{name:>12}: {found:8.4f}   (true value {true})")
-assert result.fun <= misfit(TRUTH, counts), "the fit should be at least as close as the truth"
+print(result)
+print(f"\nThe true values are {TRUTH}")
+assert (abs(result.x - list(TRUTH.values())) < 3 * result.stderr).all()

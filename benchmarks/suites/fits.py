@@ -207,5 +207,12 @@ def _fit(model: Model, group: str, instance: int) -> Task:
 
     factors = least_squares(lambda f: weights * (predict(f) - data) / sigma, ones, method="lm").x
     fun = partial(misfit, terms, times, data, weights)
-    least = fun(np.clip(truth * factors, *bounds.T)[None])[0]
-    return Task(model.name, group, bounds, fun, optimum=least, scale=least)
+    solution = np.clip(truth * factors, *bounds.T)
+    least = fun(solution[None])[0]
+
+    def residuals(x: Floats) -> Floats:
+        return weights * (curve(terms, x, times, np.empty(len(times))) - data)
+
+    return Task(
+        model.name, group, bounds, fun, least, least, solution=solution, residuals=residuals
+    )

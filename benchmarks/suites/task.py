@@ -38,6 +38,8 @@ class Task:
     integers: NDArray[np.bool_] | None = None
     noise: float = 0.0
     solution: Floats | None = None
+    residuals: Callable[[Floats], Floats] | None = None
+    """Of one point, if `fun` is their sum of squares."""
 
     @property
     def dim(self) -> int:

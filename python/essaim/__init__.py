@@ -12,11 +12,12 @@ from typing import TYPE_CHECKING
 from essaim._core import __version__
 from essaim.problem import Problem
 from essaim.solve.optimizer import Optimizer
-from essaim.solve.result import History, Minimum, Result
+from essaim.solve.result import Evaluations, History, Minimum, Result
 from essaim.solve.scipy_adapter import scipy_method
 from essaim.solve.solvers import abc, minimize, pso, sa
 
 __all__ = [
+    "Evaluations",
     "FitResult",
     "History",
     "Minimum",

@@ -203,6 +203,9 @@ class Search:
     def minima(self) -> tuple[list[tuple[_Floats, float, int]], int]:
         """The `x`, value and count of each distinct minimum, and the number of starts."""
 
+    def evaluations(self, start: int | None = None) -> tuple[_Floats, _Floats] | None:
+        """Any kept points and values: all, or from `start` on and less those of an open batch."""
+
     def population(self) -> _Floats: ...
     def to_bytes(self) -> bytes: ...
     @staticmethod

@@ -23,7 +23,8 @@ from scipy import LowLevelCallable
 from scipy.optimize import LinearConstraint, NonlinearConstraint
 from solve.support import BOX, SLACK, assert_same, batched_solvers, bumpy, run_script, sphere
 
-SMALL = {"seed": 1, "max_evals": 400}
+# With a batch_size, the answer is the same on any number of workers.
+SMALL = {"seed": 1, "max_evals": 400, "batch_size": 2}
 DOUBLES = ctypes.POINTER(ctypes.c_double)
 PROTOTYPE = ctypes.CFUNCTYPE(ctypes.c_double, ctypes.c_int, DOUBLES, ctypes.c_void_p)
 C_SIGNATURE = types.float64(types.intc, types.CPointer(types.float64), types.voidptr)
@@ -221,7 +222,8 @@ def test_numba_constraints_are_called_natively(margins):
             {"type": "ineq", "fun": margins, "args": (1.5,)},
             LinearConstraint([[0.3, 0.7]], ub=2),
         ]
-        return essaim.pso(fun, BOX, constraints=constraints, seed=1, max_evals=5000, **options)
+        options |= SMALL | {"max_evals": 5000}
+        return essaim.pso(fun, BOX, constraints=constraints, **options)
 
     expected, jitted = solve(bumpy, margins), numba.njit(margins)
     assert_same(solve(jitted_bumpy, jitted), expected)

@@ -1,5 +1,7 @@
 """Constraints in SciPy's forms, alone and with integers."""
 
+import math
+import pickle
 import tracemalloc
 
 import essaim
@@ -239,3 +241,71 @@ def test_a_sparse_matrix_stays_sparse():
         assert tracemalloc.get_traced_memory()[1] < dim * dim
     finally:
         tracemalloc.stop()
+
+
+def _guarded(form=lambda fun: fun):
+    """A problem whose objective and last constraint must not see a point outside the disc."""
+    seen = []
+
+    def depth(x):
+        return math.sqrt(1 - x @ x)
+
+    def fun(x):
+        seen.append(x)
+        return -x[0] - 2 * x[1] - 0.1 * depth(x)
+
+    constraints = [
+        {"type": "ineq", "fun": form(lambda x: [depth(x) + 1, 2 - x[0]])},
+        NonlinearConstraint(form(lambda x: [x @ x, x[1]]), -9, [1, 9], keep_feasible=[True, False]),
+    ]
+    return form(fun), constraints, seen
+
+
+@every_solver
+def test_nothing_is_called_where_a_kept_constraint_fails(solve):
+    fun, constraints, seen = _guarded()
+    result = solve(fun, BOX, constraints=constraints, seed=1, max_evals=1000, keep_evaluations=True)
+    assert result.success
+    assert result.fun == pytest.approx(-math.sqrt(5.01), abs=0.1)
+    np.testing.assert_array_equal(result.evaluations.x, seen)
+    assert result.nfev == len(seen) <= 1000
+
+
+def test_every_way_of_calling_keeps_a_constraint():
+    def solve(form=lambda fun: fun, **options):
+        fun, constraints, _ = _guarded(form)
+        return essaim.pso(fun, BOX, constraints=constraints, **common, **options)
+
+    common = {"seed": 1, "max_evals": 300, "batch_size": 3}
+    expected = solve()
+    assert_same(solve(by_rows, vectorized=True), expected)
+    assert_same(solve(workers=2), expected)
+    fun, constraints, _ = _guarded()
+    optimizer = essaim.Optimizer(BOX, method="pso", constraints=constraints, **common)
+    while not optimizer.done:
+        points = optimizer.ask()
+        assert 0 < len(points) <= 3
+        optimizer = pickle.loads(pickle.dumps(optimizer))
+        optimizer.tell([fun(x) for x in points])
+    assert_same(optimizer.result, expected)
+
+
+def test_a_kept_constraint_that_never_holds_ends_the_search():
+    never = NonlinearConstraint(lambda x: np.nan if x[0] > 0 else -1, 0, 1, keep_feasible=True)
+    result = essaim.pso(lambda x: 1 / 0, BOX, constraints=never, max_evals=50)
+    optimizer = essaim.Optimizer(BOX, constraints=never, max_evals=50)
+    assert optimizer.done
+    assert (result.success, result.nfev) == (optimizer.result.success, 0) == (False, 0)
+
+
+def test_a_kept_matrix_holds_as_numpy_computes_it():
+    matrix = np.array([[0.3, 0.7], [-1.1, 0.9]])
+    recorder = Recorder(lambda x: -x[1])
+    limits = LinearConstraint(matrix, ub=1, keep_feasible=True)
+    essaim.pso(recorder, BOX, constraints=limits, seed=1, max_evals=500)
+    assert max((matrix @ x).max() for x in recorder.points) == pytest.approx(1 - 1e-9, abs=1e-9)
+
+
+def test_an_infinite_margin_is_met():
+    clearance = {"type": "ineq", "fun": lambda x: np.inf if x[0] < 3 else 4 - x[0]}
+    assert essaim.pso(sphere, BOX, constraints=clearance, seed=1, max_evals=500).fun < 1e-12

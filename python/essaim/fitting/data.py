@@ -26,6 +26,8 @@ class Data:
     """For correlated errors: the matrix that makes those of the values present independent."""
     blind: Mask | None
     """The values present whose `xdata` is NaN; None if there are none."""
+    name: str
+    """That of a pandas column, or ""."""
 
     @property
     def is_complex(self) -> bool:
@@ -130,9 +132,9 @@ def read_data(xdata: Any, ydata: Any, sigma: Any) -> Data:
         raise ValueError("ydata has no values to fit: it is empty, or all NaN or masked")
     if blind is not None and missing is not None:
         blind = blind & ~missing
-    return Data(
-        y, deviations, missing, whitener, blind if blind is not None and blind.any() else None
-    )
+    blind = blind if blind is not None and blind.any() else None
+    name = getattr(ydata, "name", None)
+    return Data(y, deviations, missing, whitener, blind, name if isinstance(name, str) else "")
 
 
 def _numbers(name: str, given: Any) -> NDArray[Any]:

@@ -13,7 +13,7 @@ from essaim.fitting.curve import Curve
 from essaim.fitting.jacobian import Jacobian
 from essaim.fitting.uncertainty import Uncertainty, assess, weigh_for_loss
 from essaim.objectives.variables import Variables
-from essaim.solve.result import Result
+from essaim.solve.result import Evaluations, Result
 
 _FIELDS = [field.name for field in fields(Result)]
 
@@ -47,6 +47,9 @@ class FitResult(Result):
     ) -> Self:
         self = cls(**{name: getattr(result, name) for name in _FIELDS})
         self.nfev += sum(map(len, jacobian.points))
+        if (kept := result.evaluations) is not None:
+            points, costs = [kept.x, *jacobian.points], [kept.fun, *jacobian.costs]
+            self.evaluations = Evaluations(np.concatenate(points), np.concatenate(costs))
         present = None if curve is None else curve.data.present()
         if present is not None and jacobian.residuals.size:
             jacobian.residuals = jacobian.residuals[present]

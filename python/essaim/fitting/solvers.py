@@ -6,6 +6,8 @@ from functools import partial
 from time import perf_counter
 from typing import Any, Literal, Unpack, get_args
 
+import numpy as np
+
 from essaim.arguments import must_be, read_positive
 from essaim.fitting.curve import Curve
 from essaim.fitting.data import read_data, read_xdata
@@ -159,4 +161,7 @@ def _solve(
             raise
         return FitResult.of(result, jacobian, variables, objective.loss, is_absolute, curve)
 
-    return run_plan(plan, objective, conclude)
+    # A wide search is bound to try points at which the model overflows, and goes round them.
+    quiet: Any = {kind: "ignore" for kind, action in np.geterr().items() if action == "warn"}
+    with np.errstate(**quiet):
+        return run_plan(plan, objective, conclude)

@@ -77,7 +77,11 @@ class Table:
         if dof > 0:
             facts.append(("fun / dof", f"{result.fun / dof:.4g}, with {dof} degrees of freedom"))
         facts += [("correlated", pair) for pair in self._correlations()]
-        facts += [("success", str(result.success)), ("message", result.message)]
+        facts += [
+            ("minima", result.describe_minima()),
+            ("success", str(result.success)),
+            ("message", result.message),
+        ]
         if result.maxcv:
             facts.append(("maxcv", f"{result.maxcv:.3g}"))
         facts += [("nfev", str(result.nfev)), ("seed", str(result.seed))]

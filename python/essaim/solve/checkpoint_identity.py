@@ -14,6 +14,7 @@ from essaim.solve.plan import Plan
 
 # Giving one of these is the same as leaving it out.
 _DEFAULTS = {"variant": "adaptive", "updating": "deferred", "maximize": False}
+_ALL_DEFAULTS = _DEFAULTS | {"keep_evaluations": False}
 _DIGESTS = ("bounds", "x0", "integrality", "constraints")
 # All that a file of the first release can say of a call.
 _FIRST_SETTINGS = {
@@ -30,7 +31,7 @@ def settings_of(plan: Plan) -> dict[str, Any]:
         if name in ("x0", "integrality"):
             if name == "x0" or any(value):
                 settings[name] = _digest_arrays(value)
-        elif name not in (*STOPPING_RULES, "batch_size") and value != _DEFAULTS.get(name):
+        elif name not in (*STOPPING_RULES, "batch_size") and value != _ALL_DEFAULTS.get(name):
             settings[name] = value
     if plan.constraints:
         settings["constraints"] = digest([(c.limits(), c.matrix) for c in plan.constraints])

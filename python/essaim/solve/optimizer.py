@@ -24,6 +24,12 @@ class _Batch(NamedTuple):
     """The values of the constraints that have been called already, whose `senses` follow."""
     senses: list[Sense]
 
+    def joined(self, other: "_Batch") -> "_Batch":
+        places = np.concatenate([self.places, other.places])
+        points = np.concatenate([self.points, other.points])
+        guarded = np.concatenate([self.guarded, other.guarded])
+        return _Batch(places, points, guarded, self.senses)
+
 
 class Optimizer:
     """A search whose points you evaluate yourself, a batch at a time.
@@ -104,18 +110,33 @@ class Optimizer:
     def _open(self) -> None:
         """Find the next points that pass the guards, unless the search ends first."""
         while self._asked is None and not self._search.done:
-            places, points = self._search.ask(self._search.batch_size)
             if self._guards is None:
+                places, points = self._search.ask(self._search.batch_size)
                 self._asked = _Batch(places, points, points[:, :0], [])
-                continue
-            evaluated = self._guards.evaluate(points)
+            else:
+                self._asked = self._screened(self._guards)
+
+    def _screened(self, guards: ProblemFunctions) -> _Batch | None:
+        """The ready points that pass, up to `batch_size`; None if the search ends first."""
+        size, passing = self._search.batch_size, None
+        while not self._search.done:
+            places, points = self._search.ask(size)
+            if passing is not None:
+                is_new = ~np.isin(places, passing.places)
+                room = None if size is None else size - len(passing.places)
+                places, points = places[is_new][:room], points[is_new][:room]
+                if not len(places):
+                    return passing
+            evaluated = guards.evaluate(points)
             rows, senses = evaluated.whole(), evaluated.senses
             passed = (rows[:, 1 : 1 + senses.count("guard")] <= 0).all(axis=1)
             tell(self._search, places[~passed], Evaluated(rows[~passed], senses, None))
             if passed.any():
-                self._asked = _Batch(places[passed], points[passed], rows[passed, 1:], senses)
-            else:
+                more = _Batch(places[passed], points[passed], rows[passed, 1:], senses)
+                passing = more if passing is None else passing.joined(more)
+            elif passing is None:
                 self._search.check_time()
+        return None
 
     def __getstate__(self) -> dict[str, Any]:
         state = vars(self) | {"_search": self._search.to_bytes()}

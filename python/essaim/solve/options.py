@@ -46,6 +46,7 @@ class _SearchOptions(_StoppingRules, total=False):
     integrality: Annotated["ArrayLike | Collection[str] | None", forms.read_mask]
     equality_tol: _Number
     noisy: _Flag
+    keep_evaluations: _Flag
     batch_size: _Count
     restarts: _Flag
     refine: _Flag

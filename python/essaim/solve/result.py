@@ -1,6 +1,5 @@
 """What a run reports: at its end, to a callback, or on the exception that ended it."""
 
-import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -43,6 +42,20 @@ class Minimum:
     count: int
 
 
+@dataclass(eq=False, slots=True)
+class Evaluations:
+    """Every point evaluated, in order and one a row (`x`), and its value (`fun`).
+
+    >>> import essaim
+    >>> result = essaim.pso(lambda x: x @ x, [(-1, 2)] * 3, max_evals=50, keep_evaluations=True)
+    >>> result.evaluations.x.shape, result.evaluations.fun.shape
+    ((50, 3), (50,))
+    """
+
+    x: Floats
+    fun: Floats
+
+
 @dataclass(eq=False, repr=False, slots=True)
 class Result:
     """The best point of a run, and how the run went.
@@ -64,6 +77,7 @@ class Result:
         noise: The standard deviation of one evaluation at `x`; 0 if there is no noise.
         batch_size: With `seed`, what repeats the run.
         params: `x` as a dict, if the variables have names; else None.
+        evaluations: Every point and its value, with `keep_evaluations=True`; else None.
 
     >>> import essaim
     >>> result = essaim.abc(lambda x: abs(x[0] - 3), [(0, 10)], max_evals=500, seed=1)
@@ -86,6 +100,7 @@ class Result:
     noise: float = 0.0
     batch_size: int | None = None
     params: dict[str, float] | None = field(default=None, kw_only=True)
+    evaluations: Evaluations | None = field(default=None, kw_only=True)
 
     def describe_minima(self) -> str:
         """How many minima there are, and how many starts agreed on the best."""
@@ -121,9 +136,10 @@ class Origin(NamedTuple):
     variables: Variables
 
 
-def result_of(search: Search, origin: Origin, history: History | None = None) -> Result:
+def result_of(search: Search, origin: Origin, follower: "Follower | None" = None) -> Result:
     x, values, maxcv, nfev, success, message = search.outcome()
-    history = history or History(*search.history())
+    history = History(*(search.history() if follower is None else follower.history(search)))
+    kept = search.evaluations() if follower is None else follower.evaluations(search)
     population = search.population()
     seed, variables = origin
     result = Result(
@@ -132,6 +148,8 @@ def result_of(search: Search, origin: Origin, history: History | None = None) ->
     minima, result.starts = search.minima()
     result.minima = [Minimum(*minimum) for minimum in minima]
     result.noise, result.batch_size = search.noise, search.batch_size
+    if kept is not None:
+        result.evaluations = Evaluations(*kept)
     if variables.names is not None:
         result.params = variables.by_name(x)
     return result
@@ -142,30 +160,41 @@ def attach_result(error: BaseException, search: Search, origin: Origin) -> None:
     vars(error)["partial_result"] = result_of(search, origin)
 
 
-class HistoryFollower:
-    """Gives a running search's history at a cost in proportion to what is new in it.
-
-    The histories are read-only views of buffers that are only appended to, so that one which a
-    callback keeps never changes.
-    """
+class Follower:
+    """Gives a running search's history and evaluations at a cost in proportion to what is new."""
 
     def __init__(self) -> None:
-        self._thinnings = -1
-        self._buffers: Sequence[Any] = ()
-        self._latest: Sequence[Any] = ()
+        self._thinnings = 0
+        self._history, self._evaluations = _Columns(), _Columns()
 
-    def read(self, search: Search) -> History:
+    def history(self, search: Search) -> Sequence[Any]:
         if search.history_thinnings != self._thinnings:
-            self._thinnings = search.history_thinnings
-            self._buffers = self._latest = search.history(sys.maxsize)
-        start = len(self._latest[0])
-        new = search.history(start)
-        end = start + len(new[0])
-        if end > start:
-            if end > len(self._buffers[0]):
-                self._buffers = [np.resize(buffer, 2 * end) for buffer in self._buffers]
-            self._latest = [buffer[:end] for buffer in self._buffers]
-            for column, entries in zip(self._latest, new, strict=True):
-                column[start:] = entries
-                column.flags.writeable = False
-        return History(*self._latest)
+            self._thinnings, self._history = search.history_thinnings, _Columns()
+        return self._history.extended(search.history(self._history.length))
+
+    def evaluations(self, search: Search) -> Sequence[Any] | None:
+        new = search.evaluations(self._evaluations.length)
+        return None if new is None else self._evaluations.extended(new)
+
+
+class _Columns:
+    """Read-only views of buffers that only grow, so one that a callback keeps never changes."""
+
+    def __init__(self) -> None:
+        self.length = 0
+        self._buffers: Sequence[Any] = ()
+        self._views: Sequence[Any] = ()
+
+    def extended(self, new: Sequence[Any]) -> Sequence[Any]:
+        start, self.length = self.length, self.length + len(new[0])
+        if self.length > start or not self._views:
+            if not self._buffers or self.length > len(self._buffers[0]):
+                self._buffers = [
+                    np.resize(buffer, (2 * self.length, *buffer.shape[1:]))
+                    for buffer in self._buffers or new
+                ]
+            self._views = [buffer[: self.length] for buffer in self._buffers]
+            for view, entries in zip(self._views, new, strict=True):
+                view[start:] = entries
+                view.flags.writeable = False
+        return self._views

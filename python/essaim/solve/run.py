@@ -15,7 +15,7 @@ from essaim.objectives.choice import choose_evaluator
 from essaim.objectives.evaluators import Evaluator
 from essaim.solve.plan import Plan
 from essaim.solve.progress import Progress
-from essaim.solve.result import HistoryFollower, Origin, Result, attach_result, result_of
+from essaim.solve.result import Follower, Origin, Result, attach_result, result_of
 
 if TYPE_CHECKING:
     from essaim.solve.checkpoint import Checkpoint
@@ -121,7 +121,7 @@ class _Watcher:
         self._search = search
         self._origin = origin
         self._nit = search.nit
-        self._history = HistoryFollower()
+        self._follower = Follower()
         self.has_halted = False
 
     def report(self) -> None:
@@ -130,7 +130,7 @@ class _Watcher:
             return
         self._nit = search.nit
         try:
-            answer = self._callback(result_of(search, self._origin, self._history.read(search)))
+            answer = self._callback(result_of(search, self._origin, self._follower))
         except StopIteration:
             answer = True
         # A count, as returned by `log.write(...)`, is not a request to stop.

@@ -204,6 +204,16 @@ impl Search {
         (minima.into_iter().map(entry).collect(), starts)
     }
 
+    #[pyo3(signature = (start=None))]
+    fn evaluations<'py>(
+        &self,
+        py: Python<'py>,
+        start: Option<usize>,
+    ) -> PyResult<Option<(Points<'py>, Vector<'py, f64>)>> {
+        let Some((points, values)) = self.search.evaluations(start) else { return Ok(None) };
+        Ok(Some((self.points(py, points)?, PyArray1::from_vec(py, values))))
+    }
+
     fn population<'py>(&self, py: Python<'py>) -> PyResult<Points<'py>> {
         self.points(py, self.search.population())
     }

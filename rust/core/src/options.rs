@@ -55,6 +55,7 @@ options! {
     loss: Loss;
     equality_tol: f64, tolerance;
     noisy: bool;
+    keep_evaluations: bool;
     batch_size: u64, batch_size;
     variant: Variant;
     population: u64;

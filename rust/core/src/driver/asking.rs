@@ -117,6 +117,9 @@ impl Search {
 
     /// Room for the residuals at a place, if they are wanted. Fill it before the place is answered.
     pub fn residuals(&mut self, place: usize) -> Option<&mut Vec<f64>> {
-        self.batch.task.as_mut()?.residuals.get_mut(place)
+        match &mut self.rounds {
+            Some(rounds) => rounds.residuals(place),
+            None => self.batch.task.as_mut()?.residuals.get_mut(place),
+        }
     }
 }

@@ -2,6 +2,7 @@
 
 mod asking;
 mod batch;
+mod log;
 mod memory;
 mod rounds;
 mod sample;
@@ -11,6 +12,7 @@ use std::borrow::Cow;
 
 pub use asking::Asked;
 use batch::Batch;
+use log::Log;
 use rounds::Rounds;
 use sample::Sample;
 use serde::{Deserialize, Serialize};
@@ -69,6 +71,7 @@ pub struct Search {
     is_closing: bool,
     stop: Option<Stop>,
     one_point_batches: bool,
+    log: Option<Log>,
     /// Kept only for a checkpoint.
     #[serde(skip)]
     pub sample: Option<Box<Sample>>,
@@ -113,6 +116,7 @@ impl Search {
             is_closing: false,
             stop: None,
             one_point_batches,
+            log: (options.keep_evaluations == Some(true)).then(Log::default),
             sample: None,
         };
         search.decide();
@@ -276,13 +280,35 @@ impl Search {
         }
     }
 
-    fn provisional_best(&self) -> (Cow<'_, Best>, u64) {
-        let (mut best, mut budget) = (Cow::Borrowed(&self.archive.best), self.budget.clone());
+    /// The points evaluated and their values, if they are kept. With `start` it is those from that
+    /// one on, less any of an open batch, so that a later call only adds to them.
+    pub fn evaluations(&self, start: Option<usize>) -> Option<(Vec<f64>, Vec<f64>)> {
+        let (Log { points, values }, first) = (self.log.as_ref()?, start.unwrap_or(0));
+        let mut log = Log {
+            points: points.get(first * self.dim()..)?.to_vec(),
+            values: values[first..].to_vec(),
+        };
+        for (point, row) in self.open_answers().filter(|_| start.is_none()) {
+            log.keep(Rows::single(point), row, &self.problem.outputs);
+        }
+        Some((log.points, log.values))
+    }
+
+    /// The points that have their values, which count although the archive has not taken them.
+    fn open_answers(&self) -> impl Iterator<Item = (&[f64], &[f64])> {
         // How far lanes had run ahead when a rule was met is chance, which must not show.
         let is_broken_off = matches!(self.stop, None | Some(Stop::MaxTime | Stop::Callback));
-        let ahead =
-            self.rounds.iter().filter(|_| is_broken_off).flat_map(|it| it.answers(self.width()));
-        for (point, row) in self.batch.answers(self.width()).chain(ahead) {
+        let ahead = self
+            .rounds
+            .iter()
+            .filter(move |_| is_broken_off)
+            .flat_map(|it| it.answers(self.width()));
+        self.batch.answers(self.width()).chain(ahead)
+    }
+
+    fn provisional_best(&self) -> (Cow<'_, Best>, u64) {
+        let (mut best, mut budget) = (Cow::Borrowed(&self.archive.best), self.budget.clone());
+        for (point, row) in self.open_answers() {
             best.to_mut().absorb(
                 Rows::single(point),
                 &mut row.to_vec(),

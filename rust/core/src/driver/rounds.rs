@@ -14,7 +14,7 @@ use super::asking::Asked;
 use super::batch::Batch;
 use crate::budget::{Budget, Limits};
 use crate::numeric::matrix::{Matrix, Rows};
-use crate::problem::Problem;
+use crate::problem::{Goal, Problem};
 
 /// A lane opens no batch further than this many rounds ahead of the archive.
 const HORIZON: usize = 32;
@@ -31,6 +31,8 @@ struct Round {
     points: Matrix,
     /// As the user's functions gave them.
     values: Vec<f64>,
+    /// For a fit, those of each place until its lane takes them. Otherwise empty.
+    residuals: Vec<Vec<f64>>,
     places: Vec<Place>,
     ends_iteration: bool,
 }
@@ -114,6 +116,10 @@ impl Rounds {
             self.queue.push_back(Round {
                 points: Matrix::zeros(width, problem.space.dim()),
                 values: vec![0.0; width * problem.outputs.width()],
+                residuals: vec![
+                    Vec::new();
+                    if problem.outputs.goal == Goal::Scalar { 0 } else { width }
+                ],
                 places: vec![Place::Empty; width],
                 ends_iteration: false,
             });
@@ -164,10 +170,11 @@ impl Rounds {
             .take_while(|&(place, next)| place == next && next % self.width > 0);
         let (len, at, index) =
             (1 + run.count(), first % self.width, first / self.width - self.front());
-        let Round { points, values, .. } = &mut self.queue[index];
+        let Round { points, values, residuals, .. } = &mut self.queue[index];
         let (points, values) =
             (points.rows().slice(at..at + len), &mut values[at * width..][..len * width]);
-        (first..first + len, Asked { points, values, residuals: &mut [] })
+        let residuals = residuals.get_mut(at..at + len).unwrap_or_default();
+        (first..first + len, Asked { points, values, residuals })
     }
 
     pub fn awaits(&self, place: usize) -> bool {
@@ -179,6 +186,14 @@ impl Rounds {
     pub fn room(&mut self, place: usize, width: usize) -> &mut [f64] {
         let index = place / self.width - self.front();
         &mut self.queue[index].values[place % self.width * width..][..width]
+    }
+
+    /// Room for the residuals at a place that awaits its values, if its task wants any.
+    pub fn residuals(&mut self, place: usize) -> Option<&mut Vec<f64>> {
+        let (index, at) = ((place / self.width).checked_sub(self.front())?, place % self.width);
+        let lane = self.lanes.iter().find(|lane| lane.places.contains(&at))?;
+        lane.batch.task.as_ref()?.residuals.first()?;
+        self.queue.get_mut(index)?.residuals.get_mut(at)
     }
 
     /// Takes the values in the room of a place. If they complete a batch, its lane goes on.
@@ -194,6 +209,11 @@ impl Rounds {
         row.copy_from_slice(&round.values[at * width..][..width]);
         budget.nfev += u64::from(!outputs.is_screened(row));
         outputs.normalise(row);
+        if let Some(residuals) = round.residuals.get_mut(at).map(std::mem::take)
+            && let Some(wanted) = batch.rows().residuals.get_mut(own)
+        {
+            *wanted = residuals;
+        }
         if batch.mark(own..own + 1) {
             let ends_iteration = batch.tell(problem, budget);
             self.queue[rounds.end - 1 - front].ends_iteration |= ends_iteration && index == 0;

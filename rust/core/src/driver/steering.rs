@@ -57,6 +57,9 @@ impl Search {
         if let Some(sample) = &mut self.sample {
             sample.offer(rows.points, rows.values);
         }
+        if let Some(log) = &mut self.log {
+            log.keep(rows.points, rows.values, &self.problem.outputs);
+        }
         self.archive.best.absorb(rows.points, rows.values, &self.problem.outputs, &mut self.budget);
         self.conclude();
     }
@@ -70,12 +73,9 @@ impl Search {
             if awaited[place] {
                 row.fill(f64::INFINITY);
             } else {
-                self.archive.best.absorb(
-                    rows.points.slice(place..place + 1),
-                    row,
-                    outputs,
-                    &mut self.budget,
-                );
+                let point = rows.points.slice(place..place + 1);
+                self.log.iter_mut().for_each(|log| log.keep(point, row, outputs));
+                self.archive.best.absorb(point, row, outputs, &mut self.budget);
             }
         }
         batch.tell(&self.problem, &self.budget);
@@ -205,6 +205,7 @@ impl Search {
             let allowance = self.budget.allowance();
             let take = |point: Rows<'_>, row: &[f64]| {
                 self.sample.iter_mut().for_each(|sample| sample.offer(point, row));
+                self.log.iter_mut().for_each(|log| log.keep(point, row, &self.problem.outputs));
                 self.archive.best.absorb(
                     point,
                     &mut row.to_vec(),

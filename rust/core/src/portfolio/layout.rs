@@ -1,5 +1,6 @@
 //! How the workers are shared among lanes.
 
+use super::fitting::Fitting;
 use super::frugal::Frugal;
 use super::ipop::Ipop;
 use super::policy::Policy;
@@ -11,6 +12,9 @@ use crate::problem::Goal;
 
 /// Whether the search might run in several lanes.
 pub fn may_split(situation: &Situation<'_>) -> bool {
+    if Fitting::suits(situation) {
+        return Fitting::lanes(situation).len() > 1;
+    }
     let Situation { space, options, outputs, budget, width, .. } = *situation;
     // Lanes do not share their memory of repeats, which matters in a small space.
     let is_small =
@@ -25,6 +29,10 @@ pub fn may_split(situation: &Situation<'_>) -> bool {
 
 /// The width and the policy of each lane. One lane alone keeps the policy that it has.
 pub fn lanes(situation: &Situation<'_>) -> Vec<(usize, Policy)> {
+    if Fitting::suits(situation) {
+        let lane = |width| (width, Policy::Fitting(Box::default()));
+        return Fitting::lanes(situation).into_iter().map(lane).collect();
+    }
     let mut lanes = Vec::new();
     let mut add = |name: &str, policy: &dyn Fn() -> Policy| {
         for _ in 0..knob(&format!("N{name}"), 1.0) as usize {

@@ -130,6 +130,9 @@ impl Portfolio {
         for (lane, policy) in descending.iter_mut().enumerate() {
             policy.begin_at(leads(situation, count).skip(lane).step_by(count).collect());
         }
+        if let Policy::Fitting(policy) = &mut self.main.policy {
+            policy.begin_at(leads(situation, 1).collect());
+        }
         let mut watch = self.main.watch.as_ref().map(|watch| watch.moved_to(0, situation));
         self.sides = policies.into_iter().map(|policy| Lane::new(policy, watch.take())).collect();
         Some(widths)
@@ -151,7 +154,10 @@ impl Portfolio {
         if situation.archive.noise.is_some() {
             return Order::Merge;
         }
-        match self.sides[lane].next(situation) {
+        self.main.policy.exchange(&mut self.sides[lane].policy);
+        let next = self.sides[lane].next(situation);
+        self.main.policy.exchange(&mut self.sides[lane].policy);
+        match next {
             Err(Stop::NoNewPoints) => Order::Merge,
             next => order(next, situation),
         }

@@ -28,7 +28,7 @@ impl Policy {
     pub fn choose(given: &mut Matrix, situation: &Situation<'_>) -> Self {
         let (options, empty) = (situation.options, Matrix::empty(given.dim()));
         if Fitting::suits(situation) {
-            return Self::Fitting(Box::new(Fitting::new(std::mem::replace(given, empty))));
+            return Self::Fitting(Box::new(Fitting::new(given, situation)));
         }
         let is_free = options.is_adaptive() && options.refines() && options.population.is_none();
         match options.method {
@@ -61,7 +61,15 @@ impl Policy {
             Self::Ipop(policy) => {
                 policy.begin_at(points.into_iter().filter(|it| it.drawn_in.is_none()))
             }
-            Self::Frugal(_) | Self::Fitting(_) => {}
+            Self::Fitting(policy) => policy.begin_at(points),
+            Self::Frugal(_) => {}
+        }
+    }
+
+    /// Lends what the lanes of a fit share to another lane's policy, or takes it back.
+    pub fn exchange(&mut self, other: &mut Self) {
+        if let (Self::Fitting(own), Self::Fitting(other)) = (self, other) {
+            own.exchange(other);
         }
     }
 

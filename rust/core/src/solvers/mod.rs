@@ -68,6 +68,7 @@ solvers! {
     Surrogate(surrogate::Surrogate),
     QuasiNewton(local::QuasiNewton),
     Levenberg(local::Levenberg),
+    Pursuit(local::Pursuit),
     IntegerSearch(local::IntegerSearch),
     Interaction(interaction::Interaction),
     Points(points::Points),

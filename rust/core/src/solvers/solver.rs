@@ -3,7 +3,7 @@
 use crate::budget::{Allotment, Budget};
 use crate::numeric::matrix::{Matrix, Rows};
 use crate::numeric::random::Random;
-use crate::problem::{Candidate, Domain, Outputs};
+use crate::problem::{Candidate, Domain, Goal, Outputs};
 
 /// What a solver works with. It holds nothing that another task can change, so a solver's points
 /// do not depend on when the values of other tasks arrive.
@@ -25,6 +25,13 @@ impl Context<'_> {
     #[inline]
     pub fn progress(&self) -> f64 {
         self.allotment.progress(self.budget)
+    }
+
+    /// Restates the residuals that were told, so that f is their sum of squares whatever the loss.
+    pub fn restate_residuals(&mut self) {
+        if let Goal::Residuals(loss) = self.outputs.goal {
+            self.residuals.iter_mut().for_each(|residuals| loss.restate(residuals));
+        }
     }
 }
 

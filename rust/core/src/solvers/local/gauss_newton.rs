@@ -1,5 +1,8 @@
 //! The Gauss-Newton model |r + J s|^2 of a sum of squares, and its best step within a radius.
 //!
+//! Where the residuals stay large that model converges slowly, so the curvature S that it leaves
+//! out is learnt from the moves, as in NL2SOL (Dennis, Gay and Welsch 1981), and used if it helps.
+//!
 //! It works on J'J. That squares the condition number, but a Jacobian from differences has only
 //! half the digits to begin with, and a step then costs nothing in the number of residuals.
 
@@ -17,6 +20,11 @@ const RIDGE: f64 = 1e-14;
 /// A step may be this much longer than the radius (Moré 1978 has 1.1).
 const SLACK: f64 = 1.05;
 const MAX_DAMPINGS: usize = 30;
+/// A variable that would cross a wall farther than this, in the cube, goes half the way: on the
+/// wall a term often vanishes, and with it the slopes that could bring it back. Tuned on curve fits.
+const NEAR_WALL: f64 = 0.01;
+/// S is used only after a move that gained under this share of the cost (Fletcher and Xu 1987).
+const SLOW: f64 = 0.2;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Model {
@@ -24,6 +32,17 @@ pub struct Model {
     gram: Vec<f64>,
     /// J'r.
     slopes: Vec<f64>,
+    /// S: the sum of each residual times its Hessian. Empty until there has been a move.
+    curvature: Vec<f64>,
+    uses_curvature: bool,
+}
+
+/// A move that was made, and J'r with the old Jacobian and the new residuals.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Move {
+    pub along: Vec<f64>,
+    pub gain: f64,
+    pub carried: Vec<f64>,
 }
 
 /// A step that solves (J'J + damping I) s = -J'r along the `free` axes.
@@ -51,7 +70,39 @@ impl Model {
                 }
             }
         }
-        Self { gram, slopes }
+        Self { gram, slopes, ..Self::default() }
+    }
+
+    pub fn dim(&self) -> usize {
+        self.slopes.len()
+    }
+
+    /// Takes over the last model's S, with the secant update for the move between them.
+    pub fn learn(&mut self, last: Self, made: &Move, cost: f64) {
+        let (dim, s) = (self.dim(), &made.along[..]);
+        let change = |before: &[f64]| -> Vec<f64> {
+            self.slopes.iter().zip(before).map(|(now, before)| now - before).collect()
+        };
+        let (y, mut missed) = (change(&last.slopes), change(&made.carried));
+        let (error, bend, ys) = (last.plain_gain(s) - made.gain, last.bend(s), dot(&y, s));
+        self.uses_curvature = (error - bend).abs() < error.abs() && made.gain < SLOW * cost;
+        // Sizing lets S vanish with the residuals.
+        let sizing = (dot(&missed, s) / bend).abs().min(1.0);
+        self.curvature = last.curvature.iter().map(|entry| sizing * entry).collect();
+        self.curvature.resize(dim * dim, 0.0);
+        if ys > 0.0 {
+            let rows = self.curvature.chunks_exact(dim);
+            missed.iter_mut().zip(rows).for_each(|(part, row)| *part = (*part - dot(row, s)) / ys);
+            let along = dot(&missed, s) / ys;
+            for (at, entry) in self.curvature.iter_mut().enumerate() {
+                let (i, j) = (at / dim, at % dim);
+                *entry += missed[i] * y[j] + y[i] * missed[j] - along * y[i] * y[j];
+            }
+        }
+    }
+
+    pub fn distrust_curvature(&mut self) {
+        self.uses_curvature = false;
     }
 
     fn row(&self, axis: usize) -> &[f64] {
@@ -65,6 +116,15 @@ impl Model {
 
     /// How much the model falls over a step.
     pub fn gain(&self, step: &[f64]) -> f64 {
+        self.plain_gain(step) - if self.uses_curvature { self.bend(step) } else { 0.0 }
+    }
+
+    /// s'Ss.
+    fn bend(&self, step: &[f64]) -> f64 {
+        self.curvature.chunks_exact(self.dim()).zip(step).map(|(row, s)| s * dot(row, step)).sum()
+    }
+
+    fn plain_gain(&self, step: &[f64]) -> f64 {
         let term = |(i, slope): (usize, &f64)| step[i] * (2.0 * slope + dot(self.row(i), step));
         -self.slopes.iter().enumerate().map(term).sum::<f64>()
     }
@@ -72,9 +132,24 @@ impl Model {
     fn factor(&self, free: &[usize], damping: f64) -> Option<Cholesky<f64, Dyn>> {
         let entry = |i: usize, j: usize| {
             let product = self.row(free[i])[free[j]];
-            if i == j { product * (1.0 + RIDGE) + damping } else { product }
+            let bend = if self.uses_curvature {
+                self.curvature[free[i] * self.dim() + free[j]]
+            } else {
+                0.0
+            };
+            bend + if i == j { product * (1.0 + RIDGE) + damping } else { product }
         };
         DMatrix::from_fn(free.len(), free.len(), entry).cholesky()
+    }
+
+    /// For some u, given J'u: u'Pu and u'Pr, where P projects onto the columns.
+    pub fn project(&self, products: &[f64]) -> Option<(f64, f64)> {
+        let axes: Vec<usize> =
+            (0..self.dim()).filter(|&axis| self.sensitivity(axis).is_normal()).collect();
+        let of =
+            |all: &[f64]| DVector::from_iterator(axes.len(), axes.iter().map(|&axis| all[axis]));
+        let weights = self.factor(&axes, 0.0)?.solve(&of(products));
+        Some((weights.dot(&of(products)), weights.dot(&of(&self.slopes))))
     }
 
     /// The best step from `point` of about `radius` at most, inside the box and onto whole numbers.
@@ -94,11 +169,15 @@ impl Model {
             for &axis in &*free {
                 let room = (domain.lower[axis] - point[axis], domain.upper[axis] - point[axis]);
                 if !(room.0..=room.1).contains(&along[axis]) {
-                    along[axis] = along[axis].max(room.0).min(room.1);
+                    let to_wall = along[axis].max(room.0).min(room.1);
+                    along[axis] = if to_wall.abs() > NEAR_WALL { 0.5 * to_wall } else { to_wall };
                     placed.push(axis);
                 }
             }
-            for &integer in domain.integers.iter().filter(|it| free.contains(&it.axis)) {
+            // The coarsest go first, since their rounding asks the most of the others.
+            let integers = domain.integers.iter().filter(|it| free.contains(&it.axis));
+            let coarsest = integers.clone().next().map_or(0.0, |integer| integer.cell);
+            for &integer in integers.take_while(|integer| 4.0 * integer.cell >= coarsest) {
                 let axis = integer.axis;
                 along[axis] = domain.cell_centre(integer, point[axis] + along[axis]) - point[axis];
                 placed.push(axis);
@@ -123,7 +202,9 @@ impl Model {
         let mut solution = &downhill / enough;
         for _ in 0..MAX_DAMPINGS {
             let Some(factor) = self.factor(free, *damping) else {
-                *damping = (10.0 * *damping).max(RIDGE * enough);
+                // S may have directions of negative curvature.
+                *damping =
+                    (4.0 * *damping).max(enough * if self.uses_curvature { 1e-6 } else { RIDGE });
                 continue;
             };
             let found = factor.solve(&downhill);
@@ -134,22 +215,16 @@ impl Model {
             }
             let unit = factor.l_dirty().solve_lower_triangular_unchecked(&(found / length));
             let rise = (length / radius - 1.0) / unit.norm_squared();
-            *damping = (*damping + rise).max(RIDGE * RIDGE * enough).min(enough);
+            *damping = (*damping + rise).max(RIDGE * RIDGE * enough);
         }
         free.iter().zip(&solution).for_each(|(&axis, &part)| along[axis] = part);
     }
 
-    /// The further step that undoes what the model missed of the `landed` residuals: the valley's
-    /// curve. It is the geodesic acceleration of Transtrum and Sethna (2012), from the trial itself.
-    pub fn correction(
-        &self,
-        step: &Step,
-        columns: &[Vec<f64>],
-        landed: &[f64],
-    ) -> Option<Vec<f64>> {
-        let missed = |&axis: &usize| {
-            self.slopes[axis] + dot(self.row(axis), &step.along) - dot(&columns[axis], landed)
-        };
+    /// The further step that undoes what the model missed of a trial's residuals r, given J'r: the
+    /// valley's curve. It is the geodesic acceleration of Transtrum and Sethna (2012).
+    pub fn correction(&self, step: &Step, landed: &[f64]) -> Option<Vec<f64>> {
+        let missed =
+            |&axis: &usize| self.slopes[axis] + dot(self.row(axis), &step.along) - landed[axis];
         let missed = DVector::from_iterator(step.free.len(), step.free.iter().map(missed));
         let solution = self.factor(&step.free, step.damping)?.solve(&missed);
         let mut correction = vec![0.0; step.along.len()];
