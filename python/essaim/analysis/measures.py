@@ -105,13 +105,11 @@ def target_profile(
 ) -> profiles.CostProfile:
     above = np.outer(matrix.units(), _TARGET_GAPS) if gaps is None else np.ravel(gaps)
     paid = matrix.costs(matrix.references()[:, None] + above)
-    targets = paid.shape[2]
-    return profiles.data(
-        paid.transpose(0, 2, 1).reshape(-1, len(solvers)),
-        matrix.dims.repeat(targets),
-        weights=None if matrix.weights is None else matrix.weights.repeat(targets, axis=0),
-        solvers=solvers,
-    )
+    # A data profile, made in place: with a cost for each target, copies would take much memory.
+    paid /= matrix.dims[:, None, None] + 1
+    weights = None if matrix.weights is None else matrix.weights.T.repeat(paid.shape[2], axis=1)
+    paid = paid.transpose(1, 0, 2).reshape(len(solvers), -1)
+    return profiles.CostProfile(paid, tuple(solvers), "kappa", 0, weights)
 
 
 def convergence(
@@ -125,12 +123,16 @@ def convergence(
     quartiles = []
     for column in range(len(solvers)):
         places = np.flatnonzero(matrix.columns == column)
-        best = np.array([matrix.runs[place].best_after(budgets) for place in places.tolist()])
+        best = np.empty((len(places), len(budgets)))
+        for row, place in zip(best, places.tolist(), strict=True):
+            row[:] = matrix.runs[place].best_after(budgets)
         if shares:
             least, start = (row[matrix.rows[places], None] for row in (references, matrix.f0))
+            reached = best <= least
             with np.errstate(all="ignore"):
-                best = np.where(best <= least, 0, (best - least) / np.maximum(start - least, 0))
-            best[np.isnan(best)] = np.inf
+                best -= least
+                best /= np.maximum(start - least, 0)
+            best[np.isnan(best)], best[reached] = np.inf, 0
         quartiles.append(statistics.quartiles(best))
     index = pd.MultiIndex.from_product([solvers, budgets], names=["solver", "nfev"])
     return pd.DataFrame(np.hstack(quartiles).T, index, ["q1", "median", "q3"])

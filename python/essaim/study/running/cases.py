@@ -50,6 +50,7 @@ class Case:
         self.fun = self._taking_arrays(problem.fun)
         self.true_fun = None if problem.true_fun is None else self._taking_arrays(problem.true_fun)
         self.is_guarded = False
+        self._last_start: tuple[int, Floats | None] = (0, None)
         self.optimum = _read_value("optimum", problem.optimum)
         self.target = _read_value("target", problem.target)
         self.max_evals, self.max_iter = budget(self.dim)
@@ -64,7 +65,11 @@ class Case:
 
     def start(self, seed: int) -> Floats:
         """The problem's `x0`, or a uniform point."""
-        return self._uniform_point(seed) if self.x0 is None else self.x0.copy()
+        last_seed, point = self._last_start  # the solvers take turns with each seed
+        if point is None or last_seed != seed:
+            point = self._uniform_point(seed) if self.x0 is None else self.x0
+            self._last_start = seed, point
+        return point.copy()
 
     def begin_run(self) -> Any:
         """The objective for a new run."""
