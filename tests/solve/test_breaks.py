@@ -224,6 +224,7 @@ def test_only_a_disk_that_stays_slow_is_used_less(stalls, saves, path, monkeypat
         now[0] += 1.5
 
     monkeypatch.setattr(checkpoint, "perf_counter", lambda: now[0])
+    monkeypatch.setattr(time, "thread_time", lambda: 0.0)
     monkeypatch.setattr(os, "fsync", fsync)
     essaim.pso(sphere, BOX, checkpoint=path, variant="classic", max_iter=18, callback=tick)
     assert len(written) in saves

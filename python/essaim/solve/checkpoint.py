@@ -86,6 +86,7 @@ class Checkpoint:
         start = perf_counter()
         if start < self._due or search.outcome()[3] == self._saved_nfev:
             return
+        cpu_start = time.thread_time()
         try:
             self._save(search, is_last=False)
         except OSError as failure:
@@ -93,8 +94,9 @@ class Checkpoint:
                 self._is_failing = True
                 self.warn(f"{self._describe(failure)}. The run goes on, and will try again")
         duration = perf_counter() - start
-        # The shorter of two, so that one stall of the disk does not suspend saving.
-        pause = min(duration, self._last_duration) / _SHARE_OF_TIME
+        # Waiting counts only if it recurs, so that one stall of the disk does not suspend saving.
+        cost = max(time.thread_time() - cpu_start, min(duration, self._last_duration))
+        pause = cost / _SHARE_OF_TIME
         self._due = start + duration + max(_LEAST_INTERVAL_SECONDS, pause)
         self._last_duration = duration
 
