@@ -9,6 +9,7 @@ from essaim import functions
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.optimize import LinearConstraint
 
 BOX = [(-5, 5)] * 4
 SOLUTION = np.array([1.5, -2.0, 0.25, 3.0])
@@ -63,11 +64,24 @@ def test_it_meets_curved_constraints():
         {"type": "ineq", "fun": lambda x: np.prod(x) - 25},
         {"type": "eq", "fun": lambda x: x @ x - 40},
     ]
-    result = surrogate(
-        lambda x: x[0] * x[3] * np.sum(x[:3]) + x[2], [(1, 5)] * 4, 200, constraints=constraints
-    )
+
+    def fun(x):
+        return x[0] * x[3] * np.sum(x[:3]) + x[2]
+
+    result = surrogate(fun, [(1, 5)] * 4, 200, constraints=constraints, restarts=False)
     assert result.success
     assert result.fun == pytest.approx(17.0140173, abs=1e-5)
+
+
+def test_a_constraint_leads_it_to_where_the_objective_is_defined():
+    def room(x):
+        return 1 - np.sum((x - 30) ** 2)
+
+    def fun(x):
+        return np.sum((x - 30.2) ** 2) if room(x) >= 0 else np.nan
+
+    result = surrogate(fun, [(-50, 50)] * 3, 150, constraints={"type": "ineq", "fun": room})
+    assert_allclose(result.x, 30.2, atol=1e-3)
 
 
 @pytest.mark.parametrize("integers", [2, 4])
@@ -76,6 +90,57 @@ def test_it_finds_integers_in_a_wide_range(integers):
     mask = np.arange(4) < integers
     result = surrogate(lambda x: np.sum((x - best) ** 2), [(-1000, 1000)] * 4, 80, integrality=mask)
     assert_allclose(result.x, best, atol=1e-3)
+
+
+def test_it_never_calls_the_objective_where_a_guard_fails():
+    def fun(x):
+        assert x[0] + x[1] >= 8
+        return np.sum(x**2)
+
+    guard = LinearConstraint([1, 1, 0, 0], lb=8, keep_feasible=True)
+    constraints = [guard, {"type": "ineq", "fun": lambda x: x[2] - 1}]
+    assert_allclose(surrogate(fun, BOX, 120, constraints=constraints).x, [4, 4, 1, 0], atol=1e-3)
+
+
+@pytest.mark.parametrize("bounds", [None, [(-1e20, 1e20)] * 4, [(-500, None)] * 4])
+def test_it_goes_far_from_a_start_point_at_its_own_scale(bounds):
+    result = surrogate(lambda x: valley(x / 100), bounds, 300, x0=[1, 2, -1, 3])
+    assert_allclose(result.x, 100 * SOLUTION, rtol=1e-4)
+
+
+def test_each_start_point_gets_a_run_of_its_own():
+    def two_wells(x):
+        return min(np.sum((x + 3) ** 2), 4 * np.sum((x - 3) ** 2) - 1)
+
+    result = surrogate(two_wells, BOX, 250, x0=[[-3.1] * 4, [3.5] * 4])
+    assert [round(minimum.fun, 6) for minimum in result.minima[:2]] == [-1, 0]
+
+
+def test_a_wide_batch_needs_few_rounds():
+    assert median_value(valley, BOX, 20 * 40, batch_size=40) < 1e-8
+
+
+def test_it_averages_noise():
+    def true_gap(seed):
+        noise = np.random.default_rng(seed).standard_normal
+        result = surrogate(lambda x: np.sum((x - SOLUTION) ** 2) + noise(), BOX, 300, seed)
+        return np.sum((result.x - SOLUTION) ** 2)
+
+    assert np.median([true_gap(seed) for seed in range(5)]) < 0.3
+
+
+def test_the_defaults_use_it_on_a_small_budget_only():
+    for max_evals, is_same in [(100, True), (5000, False)]:
+        auto = essaim.minimize(valley, BOX, max_evals=max_evals, target=1e-3, seed=1)
+        assert np.array_equal(auto.x, surrogate(valley, BOX, max_evals, target=1e-3).x) == is_same
+
+
+def test_a_checkpoint_that_goes_on_with_a_large_budget_leaves_it(tmp_path):
+    options = {"seed": 1, "checkpoint": tmp_path / "run"}
+    essaim.minimize(functions.rastrigin, [(-4, 6)] * 4, max_evals=50, **options)
+    result = essaim.minimize(functions.rastrigin, [(-4, 6)] * 4, max_evals=20_000, **options)
+    # The surrogate makes an iteration of each point.
+    assert result.fun < 1e-8 and result.nit < 5000
 
 
 def test_a_pickled_search_goes_on_to_the_same_answer():

@@ -1,42 +1,146 @@
-//! The policy for small budgets: runs of the surrogate.
+//! The policy for small budgets: runs of the surrogate, first round the user's start points and
+//! then all over the box. A descent by BFGS or SQP after a run costs more than it gains.
 
 use serde::{Deserialize, Serialize};
 
 use super::situation::Situation;
-use crate::problem::{Coordinates, Domain};
-use crate::solvers::Task;
+use super::walls;
+use crate::archive::Finding;
+use crate::problem::{Candidate, Coordinates, Domain};
 use crate::solvers::surrogate::Surrogate;
+use crate::solvers::{AnySolver, Task};
 use crate::stop::Stop;
 
-/// `method="auto"` uses the surrogate up to this many evaluations a variable, and variables.
-const MAX_BUDGET: f64 = 300.0;
+/// `method="auto"` uses the surrogate up to this many variables, and so many evaluations or rounds
+/// of the workers for each.
 const MAX_VARIABLES: usize = 20;
+const MAX_BUDGET: f64 = 300.0;
+const MAX_CONSTRAINED_BUDGET: f64 = 500.0;
+const MAX_ROUNDS: f64 = 25.0;
+/// It leaves off if so many times more are left, as when a checkpoint goes on with a larger budget.
+const OUTGROWN: f64 = 2.0;
+/// A run round a start point begins in this share of the box, or in this many of its magnitudes.
+const NEARBY: f64 = 0.25;
+const MAGNITUDES: f64 = 2.0;
+/// The values of an integer that it begins with, at least.
+const LEAST_VALUES: f64 = 3.0;
+/// Runs agree within this share of their cost.
+const AGREEMENT: f64 = 1e-6;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Frugal {
-    runs: u32,
+    /// Whether it was chosen for the size of the budget.
+    is_provisional: bool,
+    /// The runs so far, less those across a wall.
+    restarts: usize,
+    /// The least feasible cost when the present run began.
+    cost_to_beat: f64,
 }
 
 impl Frugal {
     pub fn suits(situation: &Situation<'_>) -> bool {
-        let Situation { space, budget, .. } = situation;
-        let most = MAX_BUDGET * space.free_dim() as f64;
-        space.free_dim() <= MAX_VARIABLES
-            && budget.limits.max_evals.is_some_and(|it| it as f64 <= most)
+        // An iteration of the surrogate is one point, which is not what `max_iter` expects.
+        situation.space.free_dim() <= MAX_VARIABLES
+            && situation.budget.limits.max_iter.is_none()
+            && situation.left_per_variable() <= most_per_variable(situation)
     }
 
-    pub fn next(&mut self, _: Option<Task>, situation: &mut Situation<'_>) -> Result<Task, Stop> {
-        let Situation { space, options, outputs, .. } = *situation;
-        if self.runs > 0 && !options.restarts() {
+    pub fn while_it_suits() -> Self {
+        Self { is_provisional: true, ..Self::default() }
+    }
+
+    pub fn is_outgrown(&self, situation: &Situation<'_>) -> bool {
+        self.is_provisional
+            && situation.left_per_variable() > OUTGROWN * most_per_variable(situation)
+    }
+
+    pub fn next(
+        &mut self,
+        task: Option<Task>,
+        situation: &mut Situation<'_>,
+    ) -> Result<Task, Stop> {
+        let mut task = match task {
+            Some(task) if !task.is_done => task,
+            Some(task) => {
+                self.follow(&task, situation).map_or_else(|| self.restart(situation), Ok)?
+            }
+            None => self.restart(situation)?,
+        };
+        if let (AnySolver::Surrogate(run), Some(_)) = (&mut task.solver, situation.archive.noise) {
+            run.expect_noise();
+        }
+        // It comes back often, so that it soon hears of noise.
+        task.pause_at = situation.budget.nfev + 2 * task.domain.dim as u64;
+        Ok(task)
+    }
+
+    /// Counts a run that has ended. One that leads and is on a wall tries the opposite wall.
+    fn follow(&mut self, task: &Task, situation: &mut Situation<'_>) -> Option<Task> {
+        let Situation { space, outputs, .. } = *situation;
+        if let AnySolver::Points(points) = &task.solver {
+            let here = situation.archive.best.candidate(outputs)?;
+            let start = task.domain.decoded(space, &walls::way_on(points, &here.values, outputs)?);
+            return Some(self.run(Some(start), situation));
+        }
+        let (AnySolver::Surrogate(run), best) = (&task.solver, task.best(space)?) else {
+            return None;
+        };
+        let score = outputs.score(&best.values);
+        let is_minimum = run.has_converged() && score.is_feasible();
+        let tolerance = AGREEMENT * score.cost.abs() + run.spread();
+        let leads = is_minimum && score.cost + tolerance < self.cost_to_beat;
+        let domain = Domain::with_units(space, Coordinates::Cube, &situation.scales(None).widths);
+        let opposites = walls::opposites(&domain, &domain.encoded(space, &best).point);
+        situation.findings.push(Finding { candidate: best, is_minimum, tolerance });
+        let points = opposites.filter(|_| leads && situation.options.restarts())?;
+        Some(situation.task(points, domain, situation.rest()))
+    }
+
+    fn restart(&mut self, situation: &mut Situation<'_>) -> Result<Task, Stop> {
+        if self.restarts > 0 && !situation.options.restarts() {
             return Err(Stop::Converged);
         }
-        let domain = Domain::new(&situation.region(), Coordinates::Cube);
-        let mut run = Surrogate::new(&domain, outputs, situation.cost_to_beat());
-        for opening in situation.archive.opening.iter().filter(|_| self.runs == 0) {
-            let known = domain.encoded(space, &opening.candidate);
+        let mut given = situation.archive.opening.iter().filter(|it| it.drawn_in.is_none());
+        let start = given.nth(self.restarts).map(|given| given.candidate.clone());
+        let task = self.run(start, situation);
+        self.restarts += 1;
+        Ok(task)
+    }
+
+    /// A run round an evaluated point, or else in the whole region.
+    fn run(&mut self, start: Option<Candidate>, situation: &mut Situation<'_>) -> Task {
+        let (space, outputs, start) = (situation.space, situation.outputs, start.as_ref());
+        let best = situation.archive.best.candidate(outputs);
+        let mut units = situation.scales(start.map(|it| &it.point[..])).widths;
+        units.resize(space.dim(), None);
+        if let Some(start) = start {
+            for ((unit, variable), x) in units.iter_mut().zip(&space.variables).zip(&start.point) {
+                let has_one_sign = variable.lower >= 0.0 || variable.upper <= 0.0;
+                let own =
+                    if has_one_sign && x.is_normal() { MAGNITUDES * x.abs() } else { f64::MAX };
+                let least = if variable.integer { LEAST_VALUES } else { 0.0 };
+                let nearby = (NEARBY * variable.width()).min(own).max(least).min(variable.width());
+                unit.get_or_insert(nearby);
+            }
+        }
+        let domain = Domain::with_units(space, Coordinates::Cube, &units);
+        let encoded = |candidate: &Candidate| domain.encoded(space, candidate);
+        let centre = start.or(best.as_ref()).map_or(domain.lower.clone(), |it| encoded(it).point);
+        // The opening is the first run's own, so that has nothing to beat.
+        self.cost_to_beat =
+            if self.restarts == 0 { f64::INFINITY } else { situation.cost_to_beat() };
+        let mut run = Surrogate::new(&domain, outputs, &centre, self.cost_to_beat);
+        let opening = situation.archive.opening.iter().map(|it| &it.candidate);
+        let known: Vec<_> =
+            if self.restarts == 0 { opening.collect() } else { Vec::from_iter(start) };
+        for known in known.into_iter().map(encoded) {
             run.add(outputs, &known.point, &known.values);
         }
-        self.runs += 1;
-        Ok(situation.task(run, domain, situation.rest()))
+        situation.task(run, domain, situation.rest())
     }
+}
+
+fn most_per_variable(situation: &Situation<'_>) -> f64 {
+    let most = if situation.outputs.is_constrained() { MAX_CONSTRAINED_BUDGET } else { MAX_BUDGET };
+    most.max(MAX_ROUNDS * situation.width as f64)
 }

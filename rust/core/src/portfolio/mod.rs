@@ -89,6 +89,7 @@ impl Portfolio {
                 return order(Ok(errand), situation);
             }
             self.stage = Stage::Running;
+            self.main.policy.reconsider(situation);
             if let Some(widths) = self.split(situation) {
                 return Order::Split(widths);
             }

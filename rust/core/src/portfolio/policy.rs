@@ -34,11 +34,22 @@ impl Policy {
         match options.method {
             Method::Cmaes => Self::Ipop(Ipop::default()),
             Method::Surrogate => Self::Frugal(Box::default()),
-            Method::Auto if is_free && Frugal::suits(situation) => Self::Frugal(Box::default()),
+            Method::Auto if is_free && Frugal::suits(situation) => {
+                Self::Frugal(Box::new(Frugal::while_it_suits()))
+            }
             _ if options.is_adaptive() && options.refines() => Self::restarts(Role::All, situation),
             _ => {
                 Self::Restarts(Box::new(Restarts::new(Role::All, std::mem::replace(given, empty))))
             }
+        }
+    }
+
+    /// After the opening it is known how many constraints there are, and how many evaluations
+    /// `max_time` allows.
+    pub fn reconsider(&mut self, situation: &Situation<'_>) {
+        let chosen = Self::choose(&mut Matrix::empty(situation.space.dim()), situation);
+        if matches!(chosen, Self::Frugal(_)) {
+            *self = chosen;
         }
     }
 
@@ -47,8 +58,12 @@ impl Policy {
     }
 
     /// Whether it begins with a descent from the best of a few uniform points.
-    pub fn wants_sample(&self, Situation { options, .. }: &Situation<'_>) -> bool {
-        matches!(self, Self::Restarts(_))
+    pub fn wants_sample(&self, Situation { options, space, .. }: &Situation<'_>) -> bool {
+        // The surrogate needs the sample only to find the magnitudes in a very wide box.
+        (matches!(self, Self::Restarts(_))
+            || (matches!(self, Self::Frugal(_))
+                && space.straddles_widely()
+                && space.first_unbounded().is_none()))
             && options.is_adaptive()
             && options.refines()
             && options.restarts()
@@ -79,6 +94,16 @@ impl Policy {
         task: Option<Task>,
         situation: &mut Situation<'_>,
     ) -> Result<Task, Stop> {
+        if let Self::Frugal(policy) = self
+            && policy.is_outgrown(situation)
+        {
+            let best = situation.archive.best.candidate(situation.outputs);
+            *self = Self::restarts(Role::All, situation);
+            self.begin_at(
+                best.map(|candidate| Opening { candidate, drawn_in: None }).into_iter().collect(),
+            );
+            return self.next(None, situation);
+        }
         match self {
             Self::Restarts(policy) => policy.next(task, situation),
             Self::Ipop(policy) => policy.next(task, situation),

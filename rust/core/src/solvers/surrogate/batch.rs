@@ -47,7 +47,7 @@ impl Proposer<'_> {
             let is_greedy = k == 0 && count > 1;
             let confidence = if is_greedy { 0.0 } else { grown.min(MOST_CONFIDENCE) };
             let turn = if is_greedy { 0 } else { (self.age + k) % 2 };
-            let radius = REACHES[if self.is_averaging { 0 } else { turn }];
+            let radius = REACHES[if self.is_averaging { 0 } else { turn }].min(1.0);
             let mut acquisition =
                 Acquisition::new(model, self.equalities, multipliers.clone(), confidence);
             let start = acquisition.start(frame, radius, random);

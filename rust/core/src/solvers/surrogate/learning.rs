@@ -24,7 +24,7 @@ pub struct Evidence {
     seen: [f64; 4],
     expected: [f64; 4],
     /// The slopes by the logarithms of the length and of the metric A'A.
-    by_length: f64,
+    pub by_length: f64,
     pub by_metric: Matrix,
     /// Half the slope by each place z, if that was asked for.
     pub by_place: Matrix,

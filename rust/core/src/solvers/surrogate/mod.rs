@@ -20,13 +20,15 @@ mod progress;
 mod run;
 mod samples;
 mod smoothing;
+#[cfg(test)]
+mod tests;
 mod trust_region;
 
 use serde::{Deserialize, Serialize};
 
-use self::design::{DesignPoint, design};
+use self::design::{DesignPoint, corner, design};
 use self::powers::Powers;
-use self::progress::Progress;
+use self::progress::{Ending, Progress};
 use self::run::Run;
 use super::{Context, Solver, Status};
 use crate::error::{Result, ensure};
@@ -47,53 +49,49 @@ pub fn check_dim(dim: usize) -> Result<()> {
     Ok(())
 }
 
-/// One run, in a domain that is a cube. It asks `Context::width` points at a time.
+/// One run. It asks `Context::width` points at a time.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Surrogate {
     run: Run,
     progress: Progress,
-    /// The design points yet to be evaluated, the next last.
-    queue: Vec<DesignPoint>,
-    /// How many of them the next batch must hold.
-    starts: usize,
+    /// The lowest corner of the cube that designs fill.
+    corner: Vec<f64>,
     designs: usize,
+    /// The design points yet to be evaluated.
+    queue: Vec<DesignPoint>,
     batch: Matrix,
     /// The design points of the batch, unless it is a step.
     designed: Vec<DesignPoint>,
     best: Option<Candidate>,
+    ending: Option<Ending>,
 }
 
 impl Surrogate {
-    /// The run ends early if it is too slow to reach `cost_to_beat`.
-    pub fn new(domain: &Domain, outputs: &Outputs, cost_to_beat: f64) -> Self {
+    /// It begins in a cube of side 1 round `centre`, and is free to leave it. The domain is at
+    /// least that wide. The run ends early if it is too slow to reach `cost_to_beat`.
+    pub fn new(domain: &Domain, outputs: &Outputs, centre: &[f64], cost_to_beat: f64) -> Self {
         debug_assert!(domain.dim <= MAX_VARIABLES);
+        let corner = corner(domain, centre);
         Self {
-            run: Run::new(domain, outputs),
+            run: Run::new(domain, outputs, Powers::new(domain, &corner, false)),
             progress: Progress::new(domain, cost_to_beat),
-            queue: Vec::new(),
-            starts: 0,
+            corner,
             designs: 0,
+            queue: Vec::new(),
             batch: Matrix::empty(domain.dim),
             designed: Vec::new(),
             best: None,
+            ending: None,
         }
     }
 
     /// For an objective that gives unequal values at equal points.
-    #[expect(dead_code, reason = "no policy measures noise yet")]
     pub fn expect_noise(&mut self) {
         self.run.smoothing.get_or_insert_default();
     }
 
-    /// Puts these points at the head of the first batch.
-    #[expect(dead_code)]
-    pub fn starting_at(mut self, starts: &Matrix) -> Self {
-        let points = (0..starts.len()).rev().map(|k| starts[k].to_vec());
-        self.queue = points.map(|point| DesignPoint { point, is_logarithmic: false }).collect();
-        Self { starts: starts.len(), ..self }
-    }
-
-    /// Takes an evaluated point. Returns whether it is the best so far.
+    /// Takes an evaluated point. Returns whether it is the best so far. More than 2 d + 1 of them
+    /// take the place of the design.
     pub fn add(&mut self, outputs: &Outputs, point: &[f64], row: &[f64]) -> bool {
         self.run.add(point, row);
         let is_best =
@@ -103,24 +101,32 @@ impl Surrogate {
         }
         is_best
     }
+
+    /// Whether it has reached a minimum, and not been stopped or dropped on the way to one.
+    pub fn has_converged(&self) -> bool {
+        self.ending == Some(Ending::Converged)
+    }
+
+    /// The median height of the latest neighbours over the best.
+    pub fn spread(&self) -> f64 {
+        self.run.last_step.map_or(0.0, |step| step.spread)
+    }
 }
 
 impl Solver for Surrogate {
     fn ask(&mut self, context: &mut Context<'_>) {
         let (domain, width) = (context.domain, context.width);
-        let is_first = self.designs == 0;
-        let is_ready = !is_first && self.queue.is_empty();
-        self.designed.clear();
         self.batch.resize(0);
-        if is_ready && self.run.step(domain, context.random, width, &mut self.batch) {
-            return;
-        }
-        if is_first || is_ready {
+        self.designed.clear();
+        if self.queue.is_empty() {
+            let has_design = self.designs > 0 || self.run.count > 2 * domain.dim + 1;
+            if has_design && self.run.step(domain, context.random, width, &mut self.batch) {
+                return;
+            }
+            self.queue = design(domain, &self.corner, width, context.random);
             self.designs += 1;
-            self.queue.splice(0..0, design(domain, self.starts, width, context.random));
         }
-        let count = std::mem::take(&mut self.starts).max(1).next_multiple_of(width);
-        self.designed = self.queue.drain(self.queue.len().saturating_sub(count)..).rev().collect();
+        self.designed = self.queue.drain(..width.min(self.queue.len())).collect();
         self.designed.iter().for_each(|designed| _ = self.batch.push(&designed.point));
     }
 
@@ -129,34 +135,40 @@ impl Solver for Surrogate {
     }
 
     fn tell(&mut self, context: &mut Context<'_>, values: &[f64]) -> Status {
-        let (outputs, batch) = (context.outputs, self.batch.clone());
+        let (domain, outputs, batch) = (context.domain, context.outputs, self.batch.clone());
+        // A search learns of its constraints only from the first point that passes its guards.
+        if outputs.width() != self.run.samples.width {
+            let powers = Powers::new(domain, &self.corner, false);
+            (self.run, self.best) = (Run::new(domain, outputs, powers), None);
+        }
         for (k, row) in outputs.rows(values).enumerate() {
             // The run starts in the coordinates that found the best point of its design.
-            if self.add(outputs, &batch[k], row) && self.run.last_step.is_none() {
-                self.run.powers = Powers::new(context.domain, self.designed[k].is_logarithmic);
+            if self.add(outputs, &batch[k], row)
+                && self.run.last_step.is_none()
+                && let Some(designed) = self.designed.get(k)
+            {
+                self.run.powers = Powers::new(domain, &self.corner, designed.is_logarithmic);
             }
         }
-        let (Some(step), Some(best)) = (self.run.last_step, &self.best) else {
-            return Status::after_iteration(self.designs > MOST_DESIGNS);
+        self.ending = match (self.run.last_step, &self.best) {
+            // A design after a step means that the neighbours' values are all alike.
+            (Some(_), _) if !self.designed.is_empty() => Some(Ending::Converged),
+            _ if self.run.is_averaging() => None,
+            (Some(step), Some(best)) => {
+                let violation = outputs.score(&best.values).violation;
+                self.progress.after(step, batch.len(), self.run.best().1, violation)
+            }
+            _ => (self.designs > MOST_DESIGNS).then_some(Ending::Dropped),
         };
-        if self.run.is_averaging() {
-            return Status::Iteration;
-        }
-        let (merit, violation) = (self.run.best().1, outputs.score(&best.values).violation);
-        // A design after a step means that the neighbours' values are all alike.
-        let is_level = !self.designed.is_empty();
-        Status::after_iteration(
-            is_level || self.progress.ends_with(step, batch.len(), merit, violation),
-        )
+        Status::after_iteration(self.ending.is_some())
     }
 
+    /// Under noise it is the best guess, with the value of its one draw.
     fn best(&self) -> Option<Candidate> {
         let samples = &self.run.samples;
-        let guess = self.run.guess().map(|i| Candidate {
-            point: samples.points[i].to_vec(),
-            values: samples.row(i).to_vec(),
-        });
-        guess.or_else(|| self.best.clone())
+        let candidate =
+            |i| Candidate { point: samples.points[i].to_vec(), values: samples.row(i).to_vec() };
+        self.run.guess().map(candidate).or_else(|| self.best.clone())
     }
 
     fn population(&self) -> Option<Matrix> {

@@ -57,24 +57,28 @@ pub struct Powers {
 }
 
 impl Powers {
-    /// The box is 1 wide in them. They are `logarithmic` in the variables that span decades.
-    pub fn new(domain: &Domain, logarithmic: bool) -> Self {
+    /// They map the cube of side 1 that begins at `corner` to that which begins at 0, and are
+    /// `logarithmic` in the variables that span decades there.
+    pub fn new(domain: &Domain, corner: &[f64], logarithmic: bool) -> Self {
         let powers = (0..domain.dim).filter_map(|axis| {
             let cell = domain.integers.iter().find(|i| i.axis == axis).map_or(0.0, |i| i.cell);
             let (lower, upper) = (domain.lower[axis], domain.upper[axis]);
             let sign = if lower + upper > 0.0 { 1.0 } else { -1.0 };
             let (near, far) = ((sign * lower).min(sign * upper), (sign * lower).max(sign * upper));
-            let shift = if near > 1e-200 { 0.0 } else { cell.max(LINEAR_BELOW * far) };
+            let (first, last) = (corner[axis], (corner[axis] + 1.0).min(upper));
+            let most = (sign * first).max(sign * last);
+            let shift = if near > 1e-200 { 0.0 } else { cell.max(LINEAR_BELOW * most) };
             if near < -cell || far + shift < LEAST_RATIO * (near + shift) {
                 return None;
             }
-            let decades = logarithmic && far + shift >= LOG_RATIO * (near + shift);
-            let (power, centre) = (if decades { LEAST_POWER } else { 1.0 }, sign * lower + shift);
-            let mut new = Power { axis, sign, shift, power, unit: 1.0, centre, step: 0.0 };
-            new.unit = 1.0 / new.offset(new.log_ratio(upper));
+            let decades = logarithmic && most + shift >= LOG_RATIO * (most - 1.0 + shift);
+            let power = if decades { LEAST_POWER } else { 1.0 };
+            let mut new = Power { axis, sign, shift, power, unit: 1.0, centre: 1.0, step: 0.0 };
+            new.centre = new.size(first);
+            new.unit = 1.0 / new.offset(new.log_ratio(last));
             Some(new)
         });
-        Self { centre: domain.lower.clone(), powers: powers.collect() }
+        Self { centre: corner.to_vec(), powers: powers.collect() }
     }
 
     pub fn is_linear(&self) -> bool {

@@ -8,12 +8,12 @@ use crate::problem::Domain;
 
 /// A run has converged when its neighbours are this near, or their values this alike.
 const LEAST_RADIUS: f64 = 2e-10;
-const LEAST_SPREAD: f64 = 1e-8;
+const LEAST_SPREAD: f64 = 1e-11;
 /// So has one that makes a few steps this short beside its radius, as it does at a vertex.
 const IDLE_STEP: f64 = 1e-4;
 const IDLE_STEPS: usize = 3;
 /// A gain of this share of the merit is none.
-const LEAST_GAIN: f64 = 1e-10;
+const LEAST_GAIN: f64 = 1e-11;
 /// The windows without gain after which a run has stalled.
 const STALL_WINDOWS: usize = 4;
 /// A run is dropped if a window gains less than this share of its lag behind other runs.
@@ -30,6 +30,14 @@ pub struct Step {
     pub length: f64,
     /// The median height of their values over the least.
     pub spread: f64,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub enum Ending {
+    /// It gains no more, or next to nothing.
+    Converged,
+    /// It lags, or finds nothing feasible.
+    Dropped,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -66,9 +74,15 @@ impl Progress {
     }
 
     /// Notes a step of `count` points, and the run's best merit and least violation after it.
-    pub fn ends_with(&mut self, step: Step, count: usize, merit: f64, violation: f64) -> bool {
+    pub fn after(
+        &mut self,
+        step: Step,
+        count: usize,
+        merit: f64,
+        violation: f64,
+    ) -> Option<Ending> {
         // Wide batches learn less from each point.
-        let count = count.min(4 * self.window / 16);
+        let count = count.min(self.window / 4);
         (0..count).for_each(|_| self.merits.push_front(merit));
         self.merits.truncate(self.stall + 1);
         self.idle_steps = if step.length < IDLE_STEP { self.idle_steps + 1 } else { 0 };
@@ -86,9 +100,11 @@ impl Progress {
         let has_converged = step.radius < LEAST_RADIUS || (is_level && violation == 0.0) || is_idle;
         let has_stalled = gain(self.stall) <= LEAST_GAIN * size;
         let lags = gain(self.window).max(step.spread) < CATCHING_UP * (merit - self.cost_to_beat);
-        has_converged
-            || has_stalled
-            || (lags && merit.is_finite())
-            || self.waited > INFEASIBLE_WINDOWS * self.window
+        if has_converged || has_stalled {
+            return Some(Ending::Converged);
+        }
+        let is_hopeless =
+            (lags && merit.is_finite()) || self.waited > INFEASIBLE_WINDOWS * self.window;
+        is_hopeless.then_some(Ending::Dropped)
     }
 }

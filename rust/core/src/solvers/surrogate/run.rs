@@ -41,7 +41,7 @@ pub struct Run {
     pub samples: Samples,
     equalities: Vec<bool>,
     /// The samples so far, with those that are forgotten.
-    count: usize,
+    pub count: usize,
     kernel: Kernel,
     pub powers: Powers,
     metric: Metric,
@@ -57,13 +57,13 @@ pub struct Run {
 }
 
 impl Run {
-    pub fn new(domain: &Domain, outputs: &Outputs) -> Self {
+    pub fn new(domain: &Domain, outputs: &Outputs, powers: Powers) -> Self {
         Self {
             samples: Samples::new(domain.dim, outputs.width()),
             equalities: outputs.equalities().collect(),
             count: 0,
             kernel: FIRST_KERNEL,
-            powers: Powers::new(domain, false),
+            powers,
             metric: Metric::identity(domain.dim),
             multipliers: vec![0.0; outputs.senses.len()],
             penalties: Vec::new(),
@@ -163,7 +163,7 @@ impl Run {
     fn neighbours(&mut self, width: usize) -> Neighbours {
         let (dim, mut centre) = (self.samples.points.dim(), self.guess().unwrap_or(self.best().0));
         // Enough for a quadratic, and three more for each variable.
-        let usual = ((dim + 1) * (dim + 2) / 2 + 3 * dim);
+        let usual = (dim + 1) * (dim + 2) / 2 + 3 * dim;
         let usual = usual.max(NEIGHBOURS_PER_POINT * width).min(MOST_NEIGHBOURS);
         let extra = self.smoothing.as_ref().map_or(0, |smoothing| smoothing.extra);
         self.powers.move_to(&self.samples.points[centre]);

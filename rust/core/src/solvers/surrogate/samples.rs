@@ -11,7 +11,7 @@ use crate::numeric::matrix::{Matrix, dot, scale, zero_row};
 pub struct Samples {
     pub points: Matrix,
     values: Vec<f64>,
-    width: usize,
+    pub width: usize,
 }
 
 /// The nearest samples, as z = A (x - centre) / `radius`. The mean of |z|^2 is 1.
@@ -35,6 +35,7 @@ impl Samples {
     }
 
     pub fn push(&mut self, point: &[f64], row: &[f64]) {
+        debug_assert_eq!(row.len(), self.width);
         self.points.push(point);
         self.values.extend(row.iter().map(|&v| if v.is_nan() { f64::INFINITY } else { v }));
     }
