@@ -364,3 +364,18 @@ def test_a_study_of_format_1_resumes_with_its_own_solvers(tmp_path):
     assert len(Study.load(tmp_path).records) == 8
     with pytest.raises(ValueError, match="has changed"):  # its code is known from here on
         work({"factor=0.5": partial(lambda *a, **k: halving(*a, **k), factor=0.5)})
+
+
+def test_a_study_of_format_1_still_opens_after_an_accepted_edit(tmp_path):
+    lines = JOURNAL.splitlines()
+    entry = json.loads(lines[2])["entry"]
+    entry["fingerprint"]["solver: STEP"] = "0.25"
+    load(tmp_path, b"\n".join([*lines[:2], line_of(entry), *lines[3:]]))
+    scope = {"__name__": "users_script", "STEP": 0.5}
+    exec("def solver(fun, bounds, x0, factor, **_): fun(x0 * STEP)", scope)
+    solver = {"factor=0.5": partial(scope["solver"], factor=0.5)}
+    work = partial(compare, solver, bowl(), seeds=3, max_evals=4, path=tmp_path)
+    with pytest.raises(ValueError, match=r"STEP was 0\.25"):
+        work()
+    work(verify=False)
+    assert len(Study.load(tmp_path).records) == 7

@@ -92,13 +92,12 @@ def run(args: argparse.Namespace) -> None:
         raise ValueError("--r1 scales a linear axis, so it cannot go with --axis log")
     from essaim.study import Study
 
-    with warnings.catch_warnings(record=True, action="always") as caught:
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # the notes say as much
         source = _read(args)
     kind = _kind(args, source)
-    notes = [str(warning.message) for warning in caught if warning.category is UserWarning]
     if isinstance(source, Study):
         study = source = source.select(**_given(args, *_SELECTING))
-        notes += study.cautions(args.budget)
+        notes = study.cautions(args.budget)
     else:
         notes = [source.attrs.get("note", "")]
         if kind == "ranks" or _given(args, "table", "by"):

@@ -29,6 +29,7 @@ from numpy.typing import NDArray
 
 from essaim.study.run import Key, Run
 from essaim.study.storing.definitions import Definitions, ProblemDefinition, SolverDefinition
+from essaim.study.storing.fingerprint import SCHEME
 
 VERSION = 1
 _FORMAT = "essaim-study"
@@ -186,7 +187,10 @@ def _take(stored: Stored, entry: dict[str, Any]) -> None:
                 _texts(entry["fingerprint"]),
             )
             if entry["name"] in stored.sound_solvers:
-                solver.check_same(entry["name"], definitions.solvers[entry["name"]])
+                earlier = definitions.solvers[entry["name"]]
+                # A fingerprint of the first release is replaced, even under verify=False.
+                verify = (SCHEME in earlier.fingerprint) == (SCHEME in solver.fingerprint)
+                solver.check_same(entry["name"], earlier, verify)
             definitions.solvers[_typed(entry["name"], str)] = solver
             stored.solver_order.setdefault(entry["name"])
         case "problem":
