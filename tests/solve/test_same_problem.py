@@ -1,6 +1,7 @@
 """A checkpoint answers for its own problem alone, and noise or a mended crash is no other."""
 
 import shutil
+import time
 from pathlib import Path
 
 import essaim
@@ -96,6 +97,17 @@ def test_an_argument_that_the_run_changes_is_not_compared(solve):
     assert solve(logged, args=([],), max_evals=800).nfev == 800
 
 
+def test_the_check_is_not_charged_to_max_time(solve, tmp_path):
+    def slow_at_first(x):
+        time.sleep(delays.pop() if delays else 0)
+        return sphere(x)
+
+    delays = [1.0]
+    solve(sphere, max_evals=10)
+    solve(slow_at_first, max_evals=11, max_time=600)
+    assert read_checkpoint(tmp_path / "run").seconds < 1
+
+
 def test_a_mended_crash_resumes(solve):
     with pytest.raises(ZeroDivisionError):
         solve(lambda x: bumpy(x) if sphere(x - 1) > 0.3 else 1 / 0)
@@ -170,3 +182,5 @@ def test_a_broken_run_of_the_first_release_goes_on_from_its_best(solve, tmp_path
     result = solve(recorder, constraints=line, seed=None, max_evals=2000, **options)
     assert (stored.nfev, result.nfev, result.seed, result.success) == (40, 2000, 4, True)
     assert len(recorder.points) == 1 + 2000 - 40
+    shutil.copy(FIXTURES / "checkpoint-broken-off.bin", tmp_path / "run")
+    assert_same(solve(bumpy, constraints=line, seed=4, max_evals=2000, **options), result)

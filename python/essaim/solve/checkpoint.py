@@ -83,12 +83,13 @@ class Checkpoint:
     def save_if_due(self, search: Search) -> None:
         """A failure is reported once, and the run goes on: a later save may well succeed."""
         self._termination.check()
-        start = perf_counter()
-        if start < self._due or search.outcome()[3] == self._saved_nfev:
+        if perf_counter() < self._due or search.outcome()[3] == self._saved_nfev:
             return
-        cpu_start = time.thread_time()
+        if not self._last_duration:
+            self._forget_varying_arguments()
+        start, cpu_start = perf_counter(), time.thread_time()
         try:
-            self._save(search, is_last=False)
+            self._save(search)
         except OSError as failure:
             if not self._is_failing:
                 self._is_failing = True
@@ -103,13 +104,14 @@ class Checkpoint:
     def save_last(self, search: Search) -> str | None:
         """Save as the run ends. If that fails, say why."""
         self._termination.hold()
+        self._forget_varying_arguments()
         for pause in _RETRY_SECONDS:
             with suppress(OSError):
-                self._save(search, is_last=True)
+                self._save(search)
                 return None
             time.sleep(pause)
         try:
-            self._save(search, is_last=True)
+            self._save(search)
         except OSError as failure:
             return self._describe(failure)
         return None
@@ -121,11 +123,12 @@ class Checkpoint:
     def _describe(self, failure: OSError) -> str:
         return f"The checkpoint {self._path} could not be brought up to date: {failure}"
 
-    def _save(self, search: Search, is_last: bool) -> None:
-        if is_last or not self._last_duration:
-            # An argument that the run itself changes is a log or a cache, not part of the problem.
-            now = arguments_of(self._plan)
-            self._arguments = {k: v if v == now[k] else None for k, v in self._arguments.items()}
+    def _forget_varying_arguments(self) -> None:
+        """An argument that the run itself changes is a log or a cache, not part of the problem."""
+        now = arguments_of(self._plan)
+        self._arguments = {k: v if v == now[k] else None for k, v in self._arguments.items()}
+
+    def _save(self, search: Search) -> None:
         x, values, _, nfev, _, _ = search.outcome()
         history_nfev, history_fun, _ = search.history()
         saved = Saved(
@@ -183,7 +186,8 @@ class Checkpoint:
             if changed := changed_arguments(self._arguments, saved):
                 self._refuse(f"was saved with another {' and '.join(changed)}. {_SKIP_THE_CHECK}")
             self._check_values(saved, search)
-        # Last, so that max_time is not charged for the check.
+            if "max_time" in plan.settings:  # A new clock, so that the check is not charged to it.
+                search = self._restore(saved, start)
         limits = {rule: plan.settings[rule] for rule in STOPPING_RULES if rule in plan.settings}
         search.set_limits(**limits)
         return search
@@ -191,7 +195,7 @@ class Checkpoint:
     def _restore(self, saved: Saved, start: Callable[[], Search]) -> Search:
         plan = self._plan
         kinds_fit = plan.constraints and any(saved.equalities) == plan.has_equality
-        if saved.x.shape != plan.lower.shape or (saved.equalities and not kinds_fit):
+        if saved.x.shape != plan.lower.shape or (saved.nfev and saved.equalities and not kinds_fit):
             raise ValueError("its result does not fit its settings")
         points = self._stored_points(saved)[:, : len(saved.x)]
         if saved.nfev and not ((plan.lower <= points) & (points <= plan.upper)).all():

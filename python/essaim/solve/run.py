@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Mapping
 from contextlib import closing, suppress
-from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
@@ -43,10 +42,16 @@ def run_plan(plan: Plan, fun: object, conclude: Callable[[Result, Evaluator], _R
         )
     args, vectorized = calling.get("args", ()), calling.get("vectorized", False)
     evaluator = choose_evaluator(fun, args, plan.constraints, plan.variables, vectorized, workers)
-    start = partial(_start_for_workers, plan, fun, search)
+
+    def start() -> Search:
+        _follow_workers(plan, fun)
+        return plan.start()
+
     try:
         if "checkpoint" not in calling:
-            return conclude(_drive(start(), evaluator, plan, None), evaluator)
+            if _follow_workers(plan, fun):
+                search = plan.start()
+            return conclude(_drive(search, evaluator, plan, None), evaluator)
         from essaim.solve.checkpoint import Checkpoint
 
         # The workers are stopped first: after a SIGTERM, leaving the checkpoint ends the process.
@@ -59,17 +64,19 @@ def run_plan(plan: Plan, fun: object, conclude: Callable[[Result, Evaluator], _R
         evaluator.close()
 
 
-def _start_for_workers(plan: Plan, fun: object, serial: Search) -> Search:
-    """By default `batch_size` is the number of workers. `serial` was started without it."""
+def _follow_workers(plan: Plan, fun: object) -> bool:
+    """Give the plan the number of workers as its default `batch_size`. Says whether it did."""
     workers, settings = plan.calling.get("workers", 1), plan.settings
+    if workers == 1 or "batch_size" in settings:
+        return False
     # A classic variant keeps the textbook's batches, and a built-in function is too cheap to gain.
-    is_exempt = settings.get("variant") == "classic" or isinstance(fun, Function)
-    if workers != 1 and "batch_size" not in settings and not is_exempt:
-        from essaim.pool import expected_size
+    if settings.get("variant") == "classic" or isinstance(fun, Function):
+        return False
+    from essaim.pool import expected_size
 
-        if (size := expected_size(workers, settings.get("max_time", math.inf))) > 1:
-            settings["batch_size"] = size
-    return serial if settings.get("batch_size") == serial.batch_size else plan.start()
+    if (size := expected_size(workers, settings.get("max_time", math.inf))) > 1:
+        settings["batch_size"] = size
+    return size > 1
 
 
 def _drive(
