@@ -164,7 +164,7 @@ def time(cli: Namespace) -> None:
     fit = partial(essaim.fit, decay, t, y, bounds)
 
     def over_seeds(call: Callable[[int], object]) -> Callable[[], int]:
-        return lambda: len([call(seed) for seed in range(20)])
+        return lambda: len([call(seed) for seed in range(100)])
 
     calls = {
         "curve_fit": lambda _: optimize.curve_fit(decay, t, y, x0, bounds=np.transpose(bounds)),

@@ -1,7 +1,7 @@
 """The Rust core. Private: `essaim` holds the public interface."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, Literal, Self, final, overload
+from typing import Any, ClassVar, Literal, Self, final, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -124,6 +124,23 @@ class Objective:
     @property
     def is_settled(self) -> bool:
         """Whether every function has been called, so that the width of a row is final."""
+
+@final
+class Slopes:
+    """Finds the Jacobian at `x` along the `varied` variables, within `allowance` evaluations."""
+
+    AGREEMENT: ClassVar[float]
+    """A column with no more doubt than this is good, and one with `NOISE` says nothing."""
+    NOISE: ClassVar[float]
+    MOST_TRIES: ClassVar[int]
+
+    def __new__(
+        cls, x: _Floats, lower: _Floats, upper: _Floats, varied: Sequence[int], allowance: float
+    ) -> Self: ...
+    def ask(self) -> _Floats | None: ...
+    def tell(self, rows: _Floats, residuals: Sequence[_Floats]) -> None: ...
+    def finish(self) -> tuple[_Floats, _Floats, _Floats, _Floats, list[float], list[float]]:
+        """The residuals and their slopes, the constraints and theirs, the doubts and the steps."""
 
 @final
 class Search:

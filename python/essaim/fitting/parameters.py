@@ -5,7 +5,9 @@ import reprlib
 from collections.abc import Mapping, Sequence
 from difflib import get_close_matches
 from inspect import Parameter
-from typing import Any
+from types import FunctionType
+from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -15,11 +17,26 @@ _POSITIONAL = (Parameter.POSITIONAL_ONLY, Parameter.POSITIONAL_OR_KEYWORD)
 _BY_KEYWORD = (Parameter.POSITIONAL_OR_KEYWORD, Parameter.KEYWORD_ONLY)
 
 
+class _Signature(NamedTuple):
+    positional: list[str]
+    keywords: list[str]
+    required: set[str]
+    rest: str | None
+    """The name after a `*`."""
+    takes_any_keyword: bool
+
+
+# Reading one takes a tenth as long as a small fit, and a model is often fitted many times.
+_known: WeakKeyDictionary[FunctionType, _Signature] = WeakKeyDictionary()
+
+
 def as_pairs(bounds: Any, count: int | None, x0: Any) -> Any:
     """SciPy's `(lows, highs)` as pairs, where it can mean nothing else. Other bounds as they are.
 
     `count` is the number of variables that the model has, if that is known.
     """
+    if isinstance(bounds, list | dict) and len(bounds) != 2:
+        return bounds
     is_started = x0 is not None and not isinstance(x0, Mapping)
     if is_started:
         count = np.shape(x0)[-1] if np.ndim(x0) else 1
@@ -63,11 +80,9 @@ def _pairs_from(lows: Any, highs: Any, count: int | None) -> list[tuple[float, f
 
 def parameter_names(model: Any, skipped: int, bounds: Any, x0: Any) -> tuple[Any, list[str]]:
     """The bounds as pairs, and the names of the parameters that the model takes by position."""
-    parameters = _parameters(model, skipped)
-    named = [it for it in parameters if it.kind in _POSITIONAL]
-    rest = next((it.name for it in parameters if it.kind is Parameter.VAR_POSITIONAL), None)
-    names = [it.name for it in named]
-    bounds = as_pairs(bounds, None if rest else len(named), x0)
+    signature = _signature(model)
+    names, rest = signature.positional[skipped:], signature.rest
+    bounds = as_pairs(bounds, None if rest else len(names), x0)
     if bounds is None and x0 is None:
         raise TypeError(f"fit needs bounds or x0 for the model's parameters, {names}")
     if bounds is None:
@@ -75,7 +90,7 @@ def parameter_names(model: Any, skipped: int, bounds: Any, x0: Any) -> tuple[Any
     else:
         is_list = isinstance(bounds, list) and all(type(pair) is tuple for pair in bounds)
         count = len(bounds if is_list else read_bounds(bounds)[0])
-    needed = sum(it.default is Parameter.empty for it in named)
+    needed = len(signature.required.intersection(names))
     if count < needed or (count > len(names) and rest is None):
         given = "x0" if bounds is None else "bounds"
         raise ValueError(f"the model has the parameters {names}, but {given} has {count}")
@@ -84,30 +99,39 @@ def parameter_names(model: Any, skipped: int, bounds: Any, x0: Any) -> tuple[Any
 
 def check_names(model: Any, skipped: int, names: Sequence[str]) -> None:
     """Refuse a name that the model lacks, and the lack of one that it needs."""
-    parameters = _parameters(model, skipped)
-    known = [it.name for it in parameters if it.kind in _BY_KEYWORD]
-    if not any(it.kind is Parameter.VAR_KEYWORD for it in parameters):
-        for name in names:
-            if name not in known:
-                guesses = get_close_matches(name, known, n=1)
-                hint = f"did you mean {guesses[0]!r}?" if guesses else f"it has {known}"
-                raise TypeError(f"the model has no parameter {name!r}; {hint}")
-    for it in parameters:
-        if it.kind in _BY_KEYWORD and it.default is Parameter.empty and it.name not in names:
+    signature = _signature(model)
+    known = [name for name in signature.keywords if name not in signature.positional[:skipped]]
+    for name in names:
+        if name not in known and not signature.takes_any_keyword:
+            guesses = get_close_matches(name, known, n=1)
+            hint = f"did you mean {guesses[0]!r}?" if guesses else f"it has {known}"
+            raise TypeError(f"the model has no parameter {name!r}; {hint}")
+    for name in known:
+        if name in signature.required and name not in names:
             raise TypeError(
-                f"the model's parameter {it.name!r} is not in bounds. Give it a range, "
+                f"the model's parameter {name!r} is not in bounds. Give it a range, "
                 "(None, None) and a value in x0, or (value, value) to fix it"
             )
 
 
-def _parameters(model: Any, skipped: int) -> list[Parameter]:
-    """Those after the first `skipped`, which take `xdata` and `args`."""
+def _signature(model: Any) -> _Signature:
+    function = getattr(model, "py_func", model)
+    if type(function) is not FunctionType:
+        return _read_signature(function)
+    if function not in _known:
+        _known[function] = _read_signature(function)
+    return _known[function]
+
+
+def _read_signature(function: Any) -> _Signature:
     try:
-        parameters = list(inspect.signature(getattr(model, "py_func", model)).parameters.values())
+        parameters = inspect.signature(function).parameters.values()
     except (TypeError, ValueError):
-        return [
-            Parameter("p", Parameter.VAR_POSITIONAL),
-            Parameter("params", Parameter.VAR_KEYWORD),
-        ]
-    leading = sum(it.kind in _POSITIONAL for it in parameters[:skipped])
-    return parameters[leading:]
+        return _Signature([], [], set(), "p", True)
+    return _Signature(
+        [it.name for it in parameters if it.kind in _POSITIONAL],
+        [it.name for it in parameters if it.kind in _BY_KEYWORD],
+        {it.name for it in parameters if it.default is Parameter.empty},
+        next((it.name for it in parameters if it.kind is Parameter.VAR_POSITIONAL), None),
+        any(it.kind is Parameter.VAR_KEYWORD for it in parameters),
+    )

@@ -108,7 +108,7 @@ class FitResult(Result):
         centre = curve.at(self.x, xdata)
         spread = np.zeros((factor.shape[1], *centre.shape), np.result_type(centre, 1.0))
         for j in np.flatnonzero(factor.any(axis=1)):
-            if not steps[j] > 0 and not steps[j] < 0:
+            if not steps[j]:
                 return np.full(centre.shape, np.nan)
             moved = self.x.copy()
             moved[j] += steps[j]

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from functools import partial
 from time import perf_counter
 from typing import Any, Literal, Unpack, get_args
 
@@ -148,14 +147,13 @@ def _solve(
         plan.settings["max_evals"] -= reserve(variables, max_evals)
 
     def conclude(result: Result, evaluator: Evaluator) -> FitResult:
-        probe = partial(evaluator.evaluate, residuals=True)
         allowance = math.inf if max_evals is None else max_evals - result.nfev
         if max_time is not None:
             spent = perf_counter() - started
             seconds = max(max_time * (1 + _OVERTIME) - spent, _LEAST_SECONDS)
             allowance = min(allowance, seconds / spent * result.nfev)
         try:
-            jacobian = differentiate(probe, result, variables, allowance)
+            jacobian = differentiate(evaluator, result, variables, allowance)
         except BaseException as error:
             vars(error)["partial_result"] = result
             raise

@@ -1,11 +1,13 @@
 """From the Jacobian at the answer to the covariance of the parameters, and what it cannot say."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
+from essaim._core import Slopes
 from essaim.arrays import Floats
-from essaim.fitting.jacobian import AGREEMENT, Jacobian, varied
+from essaim.fitting.jacobian import Jacobian, varied
 from essaim.objectives.variables import Variables
 
 FIXED, INTEGER = "fixed", "integer"
@@ -17,14 +19,13 @@ UNDETERMINED, POOR, NEAR_ZERO = (
 )
 
 # With columns of length 1, differences cannot tell a singular value below this from zero.
-_LEAST_SINGULAR_VALUE = 1e-7
+_LEAST_SINGULAR_VALUE = 3e-7
 # A parameter with this much of a direction that the data do not see is undetermined.
 _LEAST_PART = 1e-4
-# A column whose two slopes differ by this share is noise.
-_NOISE = 0.5
 # A limit this near, in standard errors with the other parameters held, has been reached.
 _TOUCHING = 1e-3
-_ROWS_AT_ONCE = 2**15
+# But it is within this share of the range, or at least this share of the value.
+_WALL, _ROUNDING = 1e-6, 1e-9
 
 
 @dataclass(eq=False)
@@ -61,77 +62,71 @@ def assess(
     jacobian: Jacobian, x: Floats, cost: float, variables: Variables, is_absolute: bool
 ) -> Uncertainty:
     """The covariance is s^2 inv(J'J), within any equality constraints."""
-    free, dim = np.array(varied(variables), int), len(x)
-    notes = [
-        FIXED if low == high else INTEGER
-        for low, high in zip(variables.lower, variables.upper, strict=True)
-    ]
-    covariance, warnings = np.zeros((dim, dim)), []
-    for j, note in enumerate(notes):
-        if j in free:
-            notes[j] = ""
-        elif note == INTEGER:
-            covariance[j] = covariance[:, j] = np.nan
-    if len(free) and np.isnan(jacobian.doubts[free]).all():
-        covariance[np.ix_(free, free)] = np.nan
+    free, dim, count = varied(variables), len(x), len(jacobian.residuals)
+    ranges = list(zip(x.tolist(), variables.lower.tolist(), variables.upper.tolist(), strict=True))
+    notes, warnings = [FIXED if low == high else INTEGER for _, low, high in ranges], []
+    doubts = [jacobian.doubts[j] for j in free]
+    if free and all(map(math.isnan, doubts)):
+        notes = ["" if j in free else note for j, note in enumerate(notes)]
         warnings.append(
             "There are no errors: the budget had no room for a Jacobian, or the function failed."
         )
         return Uncertainty(
-            covariance,
+            np.full((dim, dim), np.nan),
             np.full((dim, 1), np.nan),
-            len(jacobian.residuals) - len(free),
+            count - len(free),
             notes,
             warnings,
         )
 
-    lengths = np.sqrt(np.einsum("ij,ij->i", jacobian.columns, jacobian.columns))
-    is_seen = (jacobian.doubts < _NOISE) & (lengths > 0)
-    is_equality = np.array([sense == "equality" for sense in jacobian.senses], bool)
-    normals = np.nan_to_num(jacobian.normals[free], posinf=0, neginf=0)
+    # J'J loses half the digits, but differences have no more, and J is never copied.
+    gram = jacobian.columns @ jacobian.columns.T
+    lengths = [
+        math.sqrt(it) if doubt < Slopes.NOISE else 0
+        for it, doubt in zip(gram.diagonal().tolist(), jacobian.doubts, strict=True)
+    ]
     # A parameter that the data do not see may still be tied to one that they do.
-    scales = np.where(is_seen, lengths, 1 / np.where(x == 0, 1, abs(x)))[free]
-    tangents = _null_space((normals[:, is_equality] / scales[:, np.newaxis]).T)
-    triangle = _triangle(jacobian.columns)[:, free] * is_seen[free] / scales
-    doubts = np.where(is_seen & (jacobian.doubts > AGREEMENT), jacobian.doubts, 0)[free]
-    seen, unseen = _split(triangle, tangents, doubts)
+    basis = np.zeros((dim, len(free)))
+    for column, j in enumerate(free):
+        basis[j, column] = 1 / lengths[j] if lengths[j] else abs(ranges[j][0]) or 1
+        if not lengths[j]:
+            gram[j] = gram[:, j] = 0
+    units = basis.sum(axis=1, keepdims=True)
+    normals = jacobian.normals
+    if len(jacobian.constraints):
+        normals = np.nan_to_num(normals, posinf=0, neginf=0)
+        is_equality = np.array([sense == "equality" for sense in jacobian.senses])
+        basis = basis @ _null_space(normals[:, is_equality].T @ basis)
+    noise = [it if Slopes.AGREEMENT < it < Slopes.NOISE else 0 for it in jacobian.doubts]
+    seen, unseen = _split(gram, basis, units, noise)
 
-    dof = len(jacobian.residuals) - tangents.shape[1]
-    variance = 1.0 if is_absolute else cost / dof if dof > 0 else np.nan
-    factor = np.zeros((dim, seen.shape[1]))
-    factor[free] = np.sqrt(variance) * seen / scales[:, np.newaxis]
-    covariance += factor @ factor.T
-    if np.isnan(variance):
+    dof = count - basis.shape[1]
+    scatter = 1.0 if is_absolute else math.sqrt(cost / dof) if dof > 0 else math.nan
+    factor = scatter * seen
+    if math.isnan(scatter):
+        unseen, scatter = [True] * dim, 0
         warnings.append("There are no more data than parameters, so nothing shows their noise.")
-    with np.errstate(all="ignore"):
-        reach = _TOUCHING * np.where(is_seen, np.sqrt(np.nan_to_num(variance)) / lengths, 0)
-    reach = np.minimum(reach, 1e-6 * (variables.upper - variables.lower))
-    for j, is_unseen in zip(free, unseen | np.isnan(variance), strict=True):
-        notes[j] = _note(
-            x[j],
-            variables.lower[j],
-            variables.upper[j],
-            reach[j],
-            np.inf if is_unseen else covariance[j, j] ** 0.5,
+    covariance = scatter**2 * (seen @ seen.T)
+    variances, reaches = covariance.diagonal().tolist(), [0.0] * dim
+    for j in free:
+        value, low, high = ranges[j]
+        reaches[j] = (
+            min(_TOUCHING * scatter / lengths[j], _WALL * (high - low)) if lengths[j] else 0
         )
-        if notes[j] in (AT_LOWER, AT_UPPER, UNDETERMINED):
+        notes[j] = _note(
+            value, low, high, reaches[j], math.inf if unseen[j] else variances[j] ** 0.5
+        )
+    for j, note in enumerate(notes):
+        if note in (INTEGER, AT_LOWER, AT_UPPER, UNDETERMINED):
             covariance[j] = covariance[:, j] = np.nan
-            covariance[j, j] = np.inf
-    slack = abs(normals).T @ np.maximum(reach, 1e-9 * abs(x))[free]
-    if (~is_equality & (jacobian.constraints >= -slack)).any():
-        warnings.append("An inequality constraint is active. The errors are those without it.")
-    if doubts.max(initial=0) > 10 * AGREEMENT:
+            covariance[j, j] = np.nan if note == INTEGER else np.inf
+    if len(jacobian.constraints):
+        slack = abs(normals).T @ np.maximum(reaches, _ROUNDING * abs(x))
+        if (~is_equality & (jacobian.constraints >= -slack)).any():
+            warnings.append("An inequality constraint is active. The errors are those without it.")
+    if max(noise) > 10 * Slopes.AGREEMENT:
         warnings.append("The function is noisy or has kinks, so the errors are rough.")
     return Uncertainty(covariance, factor, dof, notes, warnings)
-
-
-def _triangle(columns: Floats) -> Floats:
-    """R of J = QR, a block of rows at a time, so that J is never copied whole."""
-    triangle = np.zeros((len(columns), len(columns)))
-    for start in range(0, columns.shape[1], _ROWS_AT_ONCE):
-        block = np.concatenate([triangle, columns[:, start : start + _ROWS_AT_ONCE].T])
-        triangle = np.asarray(np.linalg.qr(block, mode="r"))
-    return triangle
 
 
 def _null_space(normals: Floats) -> Floats:
@@ -143,16 +138,23 @@ def _null_space(normals: Floats) -> Floats:
     return directions[(values > _LEAST_SINGULAR_VALUE).sum() :].T
 
 
-def _split(triangle: Floats, tangents: Floats, doubts: Floats) -> tuple[Floats, Floats]:
-    """The directions that the data see, each over its singular value, and who is in the others."""
-    _, values, directions = np.linalg.svd(triangle @ tangents, full_matrices=False)
-    directions = tangents @ directions.T
-    noise = np.linalg.norm(directions * doubts[:, np.newaxis], axis=0) / 2
-    is_seen = values > np.maximum(_LEAST_SINGULAR_VALUE, noise)
+def _split(
+    gram: Floats, basis: Floats, units: Floats, noise: list[float]
+) -> tuple[Floats, list[bool]]:
+    """The directions that the data see, each over its singular value, and who is in the others.
+
+    In `units`, each column of J has length 1, and `basis` is orthonormal.
+    """
+    squares, vectors = np.linalg.eigh(basis.T @ gram @ basis)
+    directions = basis @ vectors
+    if not any(noise) and (not len(squares) or squares[0] > _LEAST_SINGULAR_VALUE**2):
+        return directions / np.sqrt(squares), [False] * len(basis)
+    values, parts = np.sqrt(abs(squares)), abs(directions) / np.where(units == 0, 1, units)
+    floor = np.linalg.norm(parts.T * noise, axis=1) / 2
+    is_seen = values > np.maximum(_LEAST_SINGULAR_VALUE, floor)
     least_part = np.clip(3 * values[~is_seen], _LEAST_PART, 0.1)
-    return directions[:, is_seen] / values[is_seen], (
-        abs(directions[:, ~is_seen]) > least_part
-    ).any(axis=1)
+    unseen: list[bool] = np.ravel((parts[:, ~is_seen] > least_part).any(axis=1)).tolist()
+    return directions[:, is_seen] / values[is_seen], unseen
 
 
 def _note(x: float, low: float, high: float, reach: float, stderr: float) -> str:

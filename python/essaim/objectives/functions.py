@@ -45,7 +45,9 @@ def joined(parts: Sequence[Evaluated]) -> Evaluated:
     """Whole parts as one. Those whose points all failed a guard may have narrower rows."""
     senses = max((part.senses for part in parts), key=len)
     rows = np.concatenate([widened(part.rows, senses) for part in parts])
-    return Evaluated(rows, senses, None, [each for part in parts for each in part.residuals])
+    # Those from a worker may not be aligned.
+    residuals = [each.copy() for part in parts for each in part.residuals]
+    return Evaluated(rows, senses, None, residuals)
 
 
 def widened(rows: Floats, senses: Sequence[Sense]) -> Floats:

@@ -1,6 +1,7 @@
 """A plan is a call's arguments, read and checked: all that is needed to start its search."""
 
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 from essaim._core import Search
@@ -47,7 +48,7 @@ class Plan:
     def has_equality(self) -> bool:
         return any(constraint.has_equality for constraint in self.constraints)
 
-    @property
+    @cached_property
     def variables(self) -> Variables:
         starts, integrality = self.settings.get("x0"), self.settings.get("integrality")
         return Variables(self.lower, self.upper, starts, self.names, integrality, self._by_keyword)

@@ -4,6 +4,7 @@ mod clock;
 mod function;
 mod objective;
 mod search;
+mod slopes;
 
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
@@ -24,6 +25,8 @@ mod _core {
     use crate::objective::{Callee, Misfit, Objective, extend_address, fail_evaluation};
     #[pymodule_export]
     use crate::search::Search;
+    #[pymodule_export]
+    use crate::slopes::Slopes;
 
     #[pymodule_export]
     const STATE_VERSION: u32 = essaim_core::STATE_VERSION;

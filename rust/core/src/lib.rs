@@ -24,6 +24,7 @@ mod numeric;
 pub mod options;
 mod portfolio;
 mod problem;
+pub mod slopes;
 mod solvers;
 mod stop;
 

@@ -29,6 +29,8 @@ const SWAMPED: f64 = 0.9;
 const GOOD_PROGRESS: f64 = 0.2;
 /// A full step that promises no more than this share of the cost is the last.
 const TOLERANCE: f64 = 1e-10;
+/// Only a step that gains less than this share is trusted to foretell the next.
+const NEARLY: f64 = 1e-6;
 /// A start is dropped when its last two iterations, or three, gain under these shares of its lag.
 const PACE: [f64; 2] = [0.02, 0.05];
 /// It is then close to a minimum if its last iteration gained under this share of the cost.
@@ -294,7 +296,13 @@ impl Levenberg {
         self.gains = [gain, self.gains[0], self.gains[1]];
         let (in_two, cost) = (self.gains[0] + self.gains[1], self.jacobian.cost());
         let (in_three, lag) = (in_two + self.gains[2], cost - self.cost_to_beat);
-        if in_three <= TOLERANCE * cost {
+        // Where the gains shrink fast, the next is known to be slight without another Jacobian.
+        let next = gain * (gain / self.gains[1]);
+        let is_last = gain <= NEARLY * cost
+            && 0.0 < next
+            && next <= TOLERANCE * cost
+            && self.step.damping == 0.0;
+        if is_last || in_three <= TOLERANCE * cost {
             Status::Done
         } else if in_two <= PACE[0] * lag || in_three <= PACE[1] * lag {
             self.ending = if gain <= SETTLING * cost { Ending::Settling } else { Ending::Lagging };
