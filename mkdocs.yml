@@ -20,6 +20,7 @@ nav:
   - Reference:
       - api.md
       - algorithms.md
+      - surrogate.md
       - benchmarks.md
       - architecture.md
 

@@ -12,11 +12,16 @@ use crate::solvers::{AnySolver, Task};
 use crate::stop::Stop;
 
 /// `method="auto"` uses the surrogate up to this many variables, and so many evaluations or rounds
-/// of the workers for each.
+/// of the workers for each. With constraints the other solvers need more to catch up with it.
 const MAX_VARIABLES: usize = 20;
 const MAX_BUDGET: f64 = 300.0;
 const MAX_CONSTRAINED_BUDGET: f64 = 500.0;
 const MAX_ROUNDS: f64 = 25.0;
+/// With up to this many variables it still beats a descent on a budget that is this small.
+const MANY_VARIABLES: usize = 40;
+const MAX_BUDGET_OF_MANY: f64 = 15.0;
+/// Each constraint has a model of its own, and more would make the steps slow.
+const MAX_CONSTRAINTS: usize = 500;
 /// It leaves off if so many times more are left, as when a checkpoint goes on with a larger budget.
 const OUTGROWN: f64 = 2.0;
 /// A run round a start point begins in this share of the box, or in this many of its magnitudes.
@@ -39,10 +44,11 @@ pub struct Frugal {
 
 impl Frugal {
     pub fn suits(situation: &Situation<'_>) -> bool {
+        let most = most_per_variable(situation);
         // An iteration of the surrogate is one point, which is not what `max_iter` expects.
-        situation.space.free_dim() <= MAX_VARIABLES
-            && situation.budget.limits.max_iter.is_none()
-            && situation.left_per_variable() <= most_per_variable(situation)
+        situation.budget.limits.max_iter.is_none()
+            && most > 0.0
+            && situation.left_per_variable() <= most
     }
 
     pub fn while_it_suits() -> Self {
@@ -140,7 +146,13 @@ impl Frugal {
     }
 }
 
-fn most_per_variable(situation: &Situation<'_>) -> f64 {
-    let most = if situation.outputs.is_constrained() { MAX_CONSTRAINED_BUDGET } else { MAX_BUDGET };
-    most.max(MAX_ROUNDS * situation.width as f64)
+/// The largest budget that suits the surrogate.
+fn most_per_variable(&Situation { space, outputs, width, .. }: &Situation<'_>) -> f64 {
+    let serial = if outputs.is_constrained() { MAX_CONSTRAINED_BUDGET } else { MAX_BUDGET };
+    match space.free_dim() {
+        _ if outputs.senses.len() > MAX_CONSTRAINTS => 0.0,
+        ..=MAX_VARIABLES => serial.max(MAX_ROUNDS * width as f64),
+        ..=MANY_VARIABLES => MAX_BUDGET_OF_MANY,
+        _ => 0.0,
+    }
 }

@@ -15,8 +15,15 @@ const FIRST_CONFIDENCE: f64 = 0.5;
 const CONFIDENCE_GROWTH: f64 = 0.2;
 const MOST_CONFIDENCE: f64 = 4.0;
 /// The rest of a wider batch is scattered round so many points, and so far.
-pub const MOST_PROPOSED: usize = 16;
+const MOST_PROPOSED: usize = 16;
 const SCATTER: f64 = 0.85;
+/// A proposal costs about d^2 (d + constraints). Those of a step may cost this much: some 30 ms.
+const MOST_WORK: usize = 600_000;
+
+/// How many of `count` points are to be proposed by the model.
+pub fn proposed(count: usize, dim: usize, constraints: usize) -> usize {
+    count.min((MOST_WORK / (dim * dim * (dim + constraints))).clamp(1, MOST_PROPOSED))
+}
 
 pub struct Proposer<'a> {
     pub frame: &'a Frame<'a>,
@@ -38,13 +45,14 @@ impl Proposer<'_> {
         random: &mut Random,
         out: &mut Matrix,
     ) -> f64 {
-        let (frame, domain, proposed) = (self.frame, self.frame.domain, count.min(MOST_PROPOSED));
+        let (frame, domain) = (self.frame, self.frame.domain);
+        let proposed = proposed(count, domain.dim, self.equalities.len());
         let grown = FIRST_CONFIDENCE + CONFIDENCE_GROWTH * self.age as f64 / domain.dim as f64;
         let walls = frame.walls(0..domain.dim, REACHES[0]);
         let mut length = 0.0;
         for k in 0..proposed {
             // In a batch the others explore, so the first point is the least of the mean.
-            let is_greedy = k == 0 && count > 1;
+            let is_greedy = k == 0 && proposed > 1;
             let confidence = if is_greedy { 0.0 } else { grown.min(MOST_CONFIDENCE) };
             let turn = if is_greedy { 0 } else { (self.age + k) % 2 };
             let radius = REACHES[if self.is_averaging { 0 } else { turn }].min(1.0);

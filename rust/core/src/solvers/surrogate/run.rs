@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::acquisition::penalty;
-use super::batch::{MOST_PROPOSED, Proposer};
+use super::batch::{Proposer, proposed};
 use super::frame::Frame;
 use super::learning::Evidence;
 use super::metric::Metric;
@@ -101,13 +101,15 @@ impl Run {
         if self.last_step.is_none() {
             self.guess_penalties();
         }
-        let proposed = count.min(MOST_PROPOSED);
+        let proposed = proposed(count, domain.dim, self.equalities.len());
         let lessons = proposed.div_ceil(LESSON).min(MOST_LESSONS);
         for _ in 1..lessons {
-            let Some((model, near, multipliers)) = self.fit(count) else { return false };
+            let Some((model, near, multipliers)) = self.fit(count, proposed) else { return false };
             self.learn(model, &near, &multipliers, proposed.div_ceil(lessons));
         }
-        let Some((mut model, near, mut multipliers)) = self.fit(count) else { return false };
+        let Some((mut model, near, mut multipliers)) = self.fit(count, proposed) else {
+            return false;
+        };
         if let Some(smoothing) = &mut self.smoothing {
             let (smoothed, noise_share) = model.smoothed();
             let merits = smoothed.iter().zip(&near.indices).map(|(value, &i)| {
@@ -139,10 +141,9 @@ impl Run {
     }
 
     /// A model for a step of `count` points, its neighbours, and the multipliers in its units.
-    fn fit(&mut self, count: usize) -> Option<(Model, Neighbours, Vec<f64>)> {
+    fn fit(&mut self, count: usize, proposed: usize) -> Option<(Model, Neighbours, Vec<f64>)> {
         let (mut near, old) = (self.neighbours(count), self.process.take());
-        let model =
-            Model::fit(&self.samples, &mut near, self.kernel, count.min(MOST_PROPOSED) - 1, old)?;
+        let model = Model::fit(&self.samples, &mut near, self.kernel, proposed - 1, old)?;
         let multipliers = self.multipliers.iter().zip(model.ratios()).map(|(m, ratio)| m / ratio);
         let multipliers = multipliers.collect();
         Some((model, near, multipliers))
