@@ -152,7 +152,7 @@ fn most_per_variable(&Situation { space, outputs, width, .. }: &Situation<'_>) -
     match space.free_dim() {
         _ if outputs.senses.len() > MAX_CONSTRAINTS => 0.0,
         ..=MAX_VARIABLES => serial.max(MAX_ROUNDS * width as f64),
-        ..=MANY_VARIABLES => MAX_BUDGET_OF_MANY,
+        dim if dim <= MANY_VARIABLES => MAX_BUDGET_OF_MANY,
         _ => 0.0,
     }
 }

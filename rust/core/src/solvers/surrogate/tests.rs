@@ -233,7 +233,7 @@ fn failures_get_a_plane_only_if_they_lie_apart() {
 fn a_long_run_forgets_its_far_samples() {
     let (domain, random) = (cube(&[-1.0; 2], &[1.0; 2]), &mut Random::new(1));
     let powers = Powers::new(&domain, &domain.lower, false);
-    let mut run = Run::new(&domain, &Outputs::new(false, 0.0), powers);
+    let mut run = Run::new(&domain, &Outputs::new(false, None), powers);
     let mut points = normals(random, 5, 2);
     for _ in 0..300 {
         (0..points.len()).for_each(|i| run.add(&points[i], &[random.uniform()]));
