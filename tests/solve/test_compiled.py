@@ -313,6 +313,7 @@ def test_threads_have_room_for_large_arrays_on_the_stack(library):
 def test_two_threads_never_enter_numbas_work_queue():
     source = """
         import essaim, numba, numpy as np
+        from concurrent.futures import ThreadPoolExecutor
 
         @numba.njit(parallel=True)
         def helper(x):
@@ -324,7 +325,8 @@ def test_two_threads_never_enter_numbas_work_queue():
         t = numba.types
         cfunc = numba.cfunc(t.float64(t.intc, t.CPointer(t.float64), t.voidptr))
         for fun in (numba.njit(lambda x: helper(x[0])), cfunc(lambda n, x, data: helper(x[0]))):
-            essaim.pso(fun, [(-5, 5)] * 2, workers=2, max_evals=200)
+            for workers in (2, ThreadPoolExecutor(2)):
+                essaim.pso(fun, [(-5, 5)] * 2, workers=workers, max_evals=200)
     """
     run_script(source, env=os.environ | {"NUMBA_THREADING_LAYER": "workqueue"})
 

@@ -6,9 +6,10 @@ other in one place.
 
 import math
 import sys
+import threading
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -23,6 +24,9 @@ from essaim.objectives.values import LAYOUT, to_batch, to_columns, to_components
 from essaim.objectives.variables import Spread, Variables
 
 Sense = Literal["guard", "inequality", "equality"]
+
+# For functions that two threads must not enter, since the user's executor may have many.
+_one_at_a_time = threading.RLock()
 
 
 class Evaluated(NamedTuple):
@@ -84,7 +88,7 @@ class ProblemFunctions:
         """If so it cannot be pickled: an address means nothing in another process."""
         return any(isinstance(fun, CFunction) for fun in self._functions())
 
-    @property
+    @cached_property
     def is_thread_safe(self) -> bool:
         """False if a function that has been compiled could abort when two threads enter it."""
         self._compiled()
@@ -125,7 +129,7 @@ class ProblemFunctions:
     ) -> Evaluated:
         """Evaluate `points` in order, until one raises or `seconds` have passed."""
         core, points = self._compiled(), np.array(points, np.float64, order="C")
-        with self._guard:
+        with self._guard, nullcontext() if self.is_thread_safe else _one_at_a_time:
             evaluated = Evaluated(*core.evaluate(points, seconds, until_settled, residuals))
         error = evaluated.error
         is_first = self.vectorized and not core.is_settled

@@ -21,6 +21,8 @@ def read_names(
     `names` are those of variables whose `bounds` are pairs already.
     """
     x0, integrality = options.get("x0"), options.get("integrality")
+    if x0 is None and integrality is None and names is None and type(bounds) is list:
+        return None, bounds, options
     starts = [x0] if isinstance(x0, Mapping) else x0
     has_named_starts = (
         isinstance(starts, list | tuple) and len(starts) > 0 and isinstance(starts[0], Mapping)

@@ -18,6 +18,9 @@ const SHRINK: f64 = 0.35;
 const SHRINK_BELOW: f64 = 0.1;
 const CORRECT_BELOW: f64 = 0.5;
 const GROW_ABOVE: f64 = 0.7;
+/// The radius grows by the second factor if the gain was as predicted, to within this share.
+const GROWTH: (f64, f64) = (2.0, 8.0);
+const EXACT: f64 = 0.02;
 /// Probes grow by this factor, up to the coarsest, while noise or a ripple swamps them.
 const PROBE_GROWTH: f64 = 70.0;
 const COARSEST_PROBE: f64 = 0.04;
@@ -250,7 +253,9 @@ impl Levenberg {
         let (is_slight, is_short) = (self.is_slight(), self.is_short());
         let is_swamped = is_short && trial.values[0].is_finite() && (ratio - 1.0).abs() > SWAMPED;
         if ratio > GROW_ABOVE {
-            self.radius = self.radius.max(2.0 * length).min(self.jacobian.extent(context.domain));
+            let growth = if (ratio - 1.0).abs() < EXACT { GROWTH.1 } else { GROWTH.0 };
+            self.radius =
+                self.radius.max(growth * length).min(self.jacobian.extent(context.domain));
         } else if ratio < SHRINK_BELOW {
             self.radius = SHRINK * length.min(self.radius);
         }
