@@ -24,10 +24,9 @@ def unfold(x, lower, upper):
     return np.select([x < lower + MARGIN, x > upper - MARGIN], [low, high], x)
 
 
-def line_search(along, value):
+def line_search(along, value, factor=1, length=0, batches=5):
     """The best length and its value, from batches of four. The length is 0 if none gains."""
-    length, factor = 0, 1
-    for _ in range(5):
+    for _ in range(batches):
         lengths = factor * np.array([1, 0.3, 3, 0.1])
         values = [along(alpha) for alpha in lengths]
         if min(values) < value:
@@ -36,6 +35,19 @@ def line_search(along, value):
             break
         factor *= 100 if length else 0.01
     return length, value
+
+
+def interpolation(along, value, expected):
+    """The model's own step, and the least of a parabola if that gains too little or too much."""
+    whole = along(1)
+    ratio = (value - whole) / expected
+    if 0.4 <= ratio < 1.4:
+        return 1, whole
+    other = max(1 / max(2 - ratio, 1 / 5), 0.1)
+    least, length = min((value, 0), (whole, 1), (along(other), other))
+    if length in (0, 5):
+        return line_search(along, least, other * (10 if length else 0.1), length, batches=3)
+    return length, least
 
 
 def descend(search, x, iterations):
@@ -50,7 +62,7 @@ def descend(search, x, iterations):
         return unit * search.evaluate(fold(u, search.lower, search.upper))
 
     for iteration in range(iterations):
-        central = has_failed or iteration % 4 == 1
+        central = has_failed or (iteration >= 12 and iteration % 4 == 1)
         if central:
             ahead, behind = np.array([(f(u + h * m), f(u - h * m)) for m in M.T]).T
             g, curvature = (ahead - behind) / (2 * h), ahead + behind - 2 * value
@@ -77,7 +89,14 @@ def descend(search, x, iterations):
                 M, g = M + np.outer(M @ s, w), g + w * (s @ g)
 
         line = -M @ g
-        length, value = line_search(lambda alpha, u=u, line=line: f(u + alpha * line), value)
+
+        def along(alpha, u=u, line=line):
+            return f(u + alpha * line)
+
+        if iteration and not has_failed:
+            length, value = interpolation(along, value, g @ g / 2)
+        else:
+            length, value = line_search(along, value)
         if length:
             u, s, old, failures = u + length * line, -length * g, g, 0
             h = max(0.01 * norm(s), math.sqrt(1e-15 * abs(value)))

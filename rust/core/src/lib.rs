@@ -10,11 +10,6 @@
 
 #![forbid(unsafe_code)]
 
-pub fn knob(name: &str, default: f64) -> f64 {
-    static KNOBS: std::sync::LazyLock<Vec<(String, String)>> =
-        std::sync::LazyLock::new(|| std::env::vars().filter(|it| it.0.starts_with("K_")).collect());
-    KNOBS.iter().find(|it| &it.0[2..] == name).map_or(default, |it| it.1.parse().unwrap())
-}
 mod archive;
 mod budget;
 mod driver;

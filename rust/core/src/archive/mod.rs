@@ -19,6 +19,8 @@ pub struct Noise {
     pub deviation: f64,
     /// The same without the outliers.
     pub robust: f64,
+    /// Whether it is a small share of the cost that falls with it, so that it hides no gain for long.
+    pub is_slight: bool,
 }
 
 /// A point that was evaluated before any solver began, in the user's coordinates.

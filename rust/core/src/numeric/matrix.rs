@@ -141,6 +141,11 @@ impl Matrix {
         &mut self.data
     }
 
+    pub fn copy_row(&mut self, from: usize, to: usize) {
+        let stride = self.stride();
+        self.data.copy_within(from * stride..(from + 1) * stride, to * stride);
+    }
+
     #[inline(always)]
     pub fn rows(&self) -> Rows<'_> {
         Rows { data: &self.data, len: self.len, dim: self.dim, stride: self.stride() }

@@ -75,8 +75,10 @@ impl Frugal {
         if let (AnySolver::Surrogate(run), Some(_)) = (&mut task.solver, situation.archive.noise) {
             run.expect_noise();
         }
-        // It comes back often, so that it soon hears of noise.
-        task.pause_at = situation.budget.nfev + 2 * task.domain.dim as u64;
+        // It comes back often, so that it soon hears of noise; but a pause would make lanes wait.
+        if situation.width == situation.options.width() {
+            task.pause_at = situation.budget.nfev + 2 * task.domain.dim as u64;
+        }
         Ok(task)
     }
 

@@ -1,17 +1,30 @@
 //! How the workers are shared among lanes.
 
 use super::fitting::Fitting;
-use super::frugal::Frugal;
 use super::ipop::Ipop;
 use super::policy::Policy;
 use super::schedule::Role;
 use super::situation::Situation;
-use crate::knob;
 use crate::options::Method;
 use crate::problem::Goal;
+use crate::solvers::local::LEAST_LENGTHS;
+use crate::solvers::{AnySolver, Task};
+
+/// Fewer workers are kept busy by the batches of one task.
+const LEAST_WIDTH: usize = 6;
+/// With so many evaluations a variable, two searches on half the workers each lose little to one on
+/// all, and a slow point holds up only half. Beyond this width the surrogate gains more from it.
+const AMPLE: f64 = 100.0;
+const MOST_FOR_HALVES: usize = 16;
+/// The rounds that a batch of the surrogate then spans.
+const SURROGATE_ROUNDS: usize = 3;
+/// With so many, long starts get two thirds of the workers, as they would of the time. With fewer,
+/// CMA-ES gets half.
+const LONG: f64 = 1500.0;
+const MAX_LANES: usize = 32;
 
 /// Whether the search might run in several lanes.
-pub fn may_split(situation: &Situation<'_>) -> bool {
+pub fn may_split(policy: &Policy, situation: &Situation<'_>) -> bool {
     if Fitting::suits(situation) {
         return Fitting::lanes(situation).len() > 1;
     }
@@ -19,30 +32,60 @@ pub fn may_split(situation: &Situation<'_>) -> bool {
     // Lanes do not share their memory of repeats, which matters in a small space.
     let is_small =
         space.point_count().is_some_and(|count| (count as f64) < 100.0 * situation.left());
-    width >= 4
+    width >= LEAST_WIDTH
         && (options.is_adaptive() && options.refines() && options.restarts())
         && (options.population.is_none() && budget.limits.max_iter.is_none())
-        && options.method != Method::Surrogate
+        && !matches!(options.method, Method::Surrogate | Method::Cmaes)
         && outputs.goal == Goal::Scalar
         && !is_small
+        && lanes(policy, situation).len() > 1
 }
 
 /// The width and the policy of each lane. One lane alone keeps the policy that it has.
-pub fn lanes(situation: &Situation<'_>) -> Vec<(usize, Policy)> {
+pub fn lanes(policy: &Policy, situation: &Situation<'_>) -> Vec<(usize, Policy)> {
     if Fitting::suits(situation) {
         let lane = |width| (width, Policy::Fitting(Box::default()));
         return Fitting::lanes(situation).into_iter().map(lane).collect();
     }
-    let mut lanes = Vec::new();
-    let mut add = |name: &str, policy: &dyn Fn() -> Policy| {
-        for _ in 0..knob(&format!("N{name}"), 1.0) as usize {
-            lanes.extend(Some((knob(name, 0.0) as usize, policy())).filter(|it| it.0 > 0));
-        }
+    let (width, dim, left) =
+        (situation.width, situation.space.free_dim(), situation.left_per_variable());
+    if let Policy::Frugal(_) = policy {
+        let is_ample = width <= MOST_FOR_HALVES && left >= AMPLE;
+        return parts(width, if is_ample { 2 } else { 1 })
+            .map(|part| (part, policy.clone()))
+            .collect();
+    }
+    // A descent takes one round an iteration on a lane of this width.
+    let descent = dim + LEAST_LENGTHS;
+    let is_long = left >= LONG;
+    if width < 2 * descent && !is_long {
+        let count = if left >= AMPLE { 2 } else { 1 };
+        return parts(width, count).map(|part| (part, policy.clone())).collect();
+    }
+    let short = if is_long { width / 3 } else { width / 2 };
+    let count = (short / descent).clamp(1, MAX_LANES);
+    let short = if is_long { short } else { short.max(descent) };
+    let mut lanes: Vec<_> =
+        parts(short, count).map(|part| (part, Policy::restarts(Role::Short, situation))).collect();
+    let global = if is_long {
+        Policy::restarts(Role::Long, situation)
+    } else {
+        Policy::Ipop(Ipop::default())
     };
-    add("WF", &|| Policy::Frugal(Box::<Frugal>::default()));
-    add("WA", &|| Policy::restarts(Role::All, situation));
-    add("WS", &|| Policy::restarts(Role::Short, situation));
-    add("WL", &|| Policy::restarts(Role::Long, situation));
-    add("WC", &|| Policy::Ipop(Ipop::default()));
+    lanes.push((width - short, global));
     lanes
+}
+
+/// `total` in `count` parts that are as equal as can be.
+fn parts(total: usize, count: usize) -> impl Iterator<Item = usize> {
+    (0..count).map(move |part| (total + part) / count)
+}
+
+/// The width at which a task proposes points, in a lane of this width. A batch that spans
+/// rounds lets quick points pass a slow one.
+pub fn task_width(task: &Task, lane: usize) -> usize {
+    match task.solver {
+        AnySolver::Surrogate(_) => SURROGATE_ROUNDS * lane,
+        _ => lane,
+    }
 }

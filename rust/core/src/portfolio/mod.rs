@@ -56,6 +56,7 @@ enum Stage {
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Portfolio {
     stage: Stage,
+    may_recombine: bool,
     /// The lane of the whole width, and those that share the width for a time.
     main: Lane,
     sides: Vec<Lane>,
@@ -67,7 +68,13 @@ impl Portfolio {
     pub fn new(mut given: Matrix, situation: &mut Situation<'_>) -> Self {
         situation.archive.guess = given.rows().iter().next().map(<[f64]>::to_vec);
         let main = Lane::new(Policy::choose(&mut given, situation), Watch::new(situation));
-        Self { stage: Stage::New(given), main, sides: Vec::new(), shown: None }
+        Self {
+            stage: Stage::New(given),
+            may_recombine: false,
+            main,
+            sides: Vec::new(),
+            shown: None,
+        }
     }
 
     /// What follows `task`, which is done or has paused, in the lane of the whole width.
@@ -75,8 +82,11 @@ impl Portfolio {
         if let Stage::New(given) = &self.stage {
             let wants_sample = self.main.policy.wants_sample(situation);
             if situation.space.free_dim() > 0
-                && (given.len() > 0 || wants_sample || layout::may_split(situation))
+                && (given.len() > 0
+                    || wants_sample
+                    || layout::may_split(&self.main.policy, situation))
             {
+                self.may_recombine = wants_sample;
                 let (task, drawn_in) = opening::task(given, wants_sample, situation);
                 self.stage = Stage::Opening(drawn_in);
                 return order(Ok(task), situation);
@@ -85,6 +95,13 @@ impl Portfolio {
         }
         self.receive(task, situation);
         if let Stage::Opened = self.stage {
+            if let Some((task, drawn_in)) = std::mem::take(&mut self.may_recombine)
+                .then(|| opening::recombine(situation))
+                .flatten()
+            {
+                self.stage = Stage::Opening(drawn_in);
+                return order(Ok(task), situation);
+            }
             if let Some(errand) = self.main.errand(false, situation) {
                 return order(Ok(errand), situation);
             }
@@ -119,10 +136,8 @@ impl Portfolio {
     fn split(&mut self, situation: &mut Situation<'_>) -> Option<Vec<usize>> {
         // A lane cannot take in more outputs, nor average on its own.
         let is_ready = situation.budget.nfev > 0 && situation.archive.noise.is_none();
-        let lanes = (is_ready && layout::may_split(situation)).then(|| layout::lanes(situation))?;
-        if lanes.len() < 2 {
-            return None;
-        }
+        let lanes = (is_ready && layout::may_split(&self.main.policy, situation))
+            .then(|| layout::lanes(&self.main.policy, situation))?;
         let (widths, mut policies): (Vec<usize>, Vec<Policy>) = lanes.into_iter().unzip();
         debug_assert_eq!(widths.iter().sum::<usize>(), situation.width);
         let mut descending: Vec<_> =
@@ -160,7 +175,11 @@ impl Portfolio {
         self.main.policy.exchange(&mut self.sides[lane].policy);
         match next {
             Err(Stop::NoNewPoints) => Order::Merge,
-            next => order(next, situation),
+            Err(stop) => Order::Stop(stop),
+            Ok(mut task) => {
+                task.width = layout::task_width(&task, situation.width);
+                Order::Run(Box::new(task))
+            }
         }
     }
 

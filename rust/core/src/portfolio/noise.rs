@@ -28,6 +28,9 @@ const REVIEW: Repeats = Repeats { least: 3, most: 5, per: 100 };
 const CLOSE: Repeats = Repeats { least: 3, most: 30, per: 50 };
 /// Reviews of a running task are at least this many evaluations apart, and this share of all so far.
 const REVIEW_PERIOD: (u64, f64) = (50, 0.3);
+/// Noise is slight if it has fallen to this share of what it was, which was this share of the gain
+/// since then.
+const SLIGHT: (f64, f64) = (0.1, 0.02);
 /// A target is met when the estimate clears it by this many standard errors.
 const TARGET_ERRORS: f64 = 3.0;
 
@@ -76,6 +79,7 @@ impl Estimate {
             deviation: (squares / (count - 1).max(1) as f64).sqrt(),
             // The middle half of a few normal draws spans about one standard deviation.
             robust: middle[middle.len() - 1] - middle[0],
+            is_slight: false,
         };
         let location = middle.iter().sum::<f64>() / middle.len() as f64;
         Some(Self { candidate: Candidate { point, values }, count, location, noise, is_average })
@@ -103,6 +107,8 @@ pub struct Watch {
     /// The count of evaluations at which the next check or review is due.
     due: u64,
     leader: Option<Estimate>,
+    /// The cost and scatter of the first leader.
+    first: Option<(f64, f64)>,
     /// The point to review next, and whether it is an average.
     contender: Option<(Candidate, bool)>,
     /// Whether repeats in a row came from a cache of the user's, so that they must be kept apart.
@@ -119,7 +125,7 @@ impl Watch {
         }
         archive.best.margin = f64::INFINITY;
         if options.noisy == Some(true) {
-            archive.noise = Some(Noise { deviation: 0.0, robust: 0.0 });
+            archive.noise = Some(Noise { deviation: 0.0, robust: 0.0, is_slight: false });
         }
         let due = space.point_count().map_or(FIRST_CHECK, |count| count.min(FIRST_CHECK));
         Some(Self { due: situation.budget.nfev + due, ..Self::default() })
@@ -262,7 +268,12 @@ impl Watch {
         archive.best.adopt(&estimate.candidate, outputs, budget);
         // A few equal values do not show that the noise has gone.
         let known = archive.noise.filter(|_| estimate.noise.deviation == 0.0 && estimate.count < 5);
-        let noise = *archive.noise.insert(known.unwrap_or(estimate.noise));
+        let noise = archive.noise.insert(known.unwrap_or(estimate.noise));
+        // A few draws may lie close by chance, or hold an outlier, so two measures check each other.
+        let scatter = noise.deviation.min(3.0 * noise.robust);
+        let (first_cost, first_scatter) = *self.first.get_or_insert((estimate.location, scatter));
+        noise.is_slight = noise.deviation < SLIGHT.0 * first_scatter
+            && first_scatter < SLIGHT.1 * (first_cost - estimate.location);
         archive.best.margin = TARGET_ERRORS * noise.deviation / (estimate.count as f64).sqrt();
         self.leader = Some(estimate);
     }

@@ -2,13 +2,13 @@
 
 use super::situation::Situation;
 use crate::archive::Opening;
-use crate::knob;
-use crate::numeric::matrix::{Matrix, zero_row};
+use crate::numeric::matrix::{Matrix, add_multiple, zero_row};
 use crate::problem::{Candidate, Coordinates, Domain};
 use crate::solvers::points::Points;
 use crate::solvers::{Solver, Task};
 
 /// The sample has so many points for each variable, within these limits. Tuned on BBOB.
+const SAMPLE: usize = 2;
 const LEAST_SAMPLE: usize = 8;
 const MOST_SAMPLE: usize = 40;
 
@@ -26,8 +26,7 @@ pub fn task(
     } else if decades.bend(&region) {
         kinds.push(decades);
     }
-    let usual =
-        ((knob("OPEN", 1.0) * dim as f64) as usize).clamp(LEAST_SAMPLE, MOST_SAMPLE) * kinds.len();
+    let usual = (SAMPLE * dim).clamp(LEAST_SAMPLE, MOST_SAMPLE) * kinds.len();
     let wanted = situation.options.population.map_or(usual, |size| size as usize);
     let wanted = situation.budget.usable(wanted, dim);
     let len =
@@ -45,6 +44,27 @@ pub fn task(
     (situation.evaluate(points.rows().iter()), drawn_in)
 }
 
+/// The mean of the better uniform points. In a bowl, rugged or not, it is better than any of them.
+pub fn recombine(situation: &mut Situation<'_>) -> Option<(Task, Vec<Option<Coordinates>>)> {
+    let (opening, region) = (&situation.archive.opening, situation.region());
+    let coordinates = opening
+        .first()?
+        .drawn_in
+        .filter(|_| situation.width == 1 && situation.archive.guess.is_none())?;
+    let domain = Domain::new(&region, coordinates);
+    let alike: Vec<_> = opening.iter().filter(|it| it.drawn_in == Some(coordinates)).collect();
+    let (mut mean, count) = (zero_row(domain.dim), alike.len() / 2);
+    for opening in &alike[..count] {
+        add_multiple(
+            &mut mean,
+            1.0 / count as f64,
+            &domain.encoded(&region, &opening.candidate).point,
+        );
+    }
+    let mean = domain.decoded(&region, &Candidate { point: mean, values: Vec::new() });
+    (count > 1).then(|| (situation.evaluate([&mean.point[..]]), vec![Some(coordinates)]))
+}
+
 /// Puts the evaluated points in the archive, best first.
 pub fn note(
     task: &Task,
@@ -58,7 +78,7 @@ pub fn note(
         candidate: task.domain.decoded(space, &points.candidate(place)),
         drawn_in,
     });
-    archive.opening = opening.collect();
+    archive.opening.extend(opening);
     let score = |opening: &Opening| outputs.score(&opening.candidate.values);
     archive.opening.sort_by(|a, b| score(a).partial_cmp(&score(b)).expect("no score is NaN"));
     let guess = archive.opening.iter().find(|opening| opening.drawn_in.is_none());

@@ -6,7 +6,9 @@ use serde::{Deserialize, Serialize};
 use super::situation::Situation;
 use super::walls;
 use crate::archive::Finding;
+use crate::budget::Allotment;
 use crate::problem::{Candidate, Coordinates, Domain};
+use crate::solvers::cmaes::{Cmaes, default_size};
 use crate::solvers::local::{IntegerSearch, QuasiNewton};
 use crate::solvers::{AnySolver, Task};
 
@@ -15,6 +17,10 @@ const RESCALE: f64 = 100.0;
 /// How often that may happen, and how often it may go round to an opposite wall.
 const MAX_RESCALES: u32 = 4;
 const MAX_CROSSINGS: u32 = 16;
+/// CMA-ES slides along an edge that blocks a descent. Its sigma is this share of the way that the
+/// descent came, and it has this many evaluations a variable.
+const SLIDE_SIGMA: f64 = 0.3;
+const SLIDE_SPAN: f64 = 500.0;
 /// Starts agree within this share of their cost and this share of what they gained.
 const AGREEMENT: (f64, f64) = (1e-6, 1e-9);
 
@@ -24,6 +30,7 @@ enum Step {
     Descending,
     Stepping,
     Crossing,
+    Sliding,
 }
 
 /// Its points are the user's, since each solver may have other coordinates.
@@ -48,6 +55,10 @@ pub struct Refinement {
     may_cross: bool,
     /// Other points to descend from, best first.
     runners_up: Vec<Candidate>,
+    /// How far to look along the edge of a region where f fails, if a descent has run into one.
+    slide: Option<f64>,
+    has_slid: bool,
+    has_tried_box: bool,
     rescales: u32,
     crossings: u32,
 }
@@ -76,6 +87,9 @@ impl Refinement {
             has_moved: true,
             may_cross: true,
             runners_up: Vec::new(),
+            slide: None,
+            has_slid: false,
+            has_tried_box: false,
             rescales: 0,
             crossings: 0,
         }
@@ -105,7 +119,8 @@ impl Refinement {
 
     /// Takes what the last task has found, whether it is done or not.
     pub fn note(&mut self, task: &Task, Situation { space, outputs, .. }: &Situation<'_>) {
-        let was_undefined = self.best.values[0] == f64::INFINITY;
+        let before = self.best.clone();
+        let was_undefined = before.values[0] == f64::INFINITY;
         let is_better =
             |it: &Candidate| outputs.score(&it.values) < outputs.score(&self.best.values);
         let has_gained = task.best(space).filter(is_better).map(|it| self.best = it).is_some();
@@ -122,7 +137,11 @@ impl Refinement {
                 (self.is_settled, self.first_cost) = (false, self.best.values[0]);
             }
             (AnySolver::QuasiNewton(descent), _) if has_gained => {
-                self.has_converged = descent.has_converged()
+                self.has_converged = descent.has_converged();
+                let [from, to] =
+                    [&before, &self.best].map(|it| task.domain.encoded(space, it).point);
+                let moved = from.iter().zip(to).map(|(a, b)| (a - b).abs()).fold(0.0, f64::max);
+                self.slide = descent.is_blocked().then_some(SLIDE_SIGMA * moved.min(1.0));
             }
             (AnySolver::Points(points), Some(Step::LeavingWalls)) => {
                 let inside = Some(points.candidate(0)).filter(|it| it.values[0].is_finite());
@@ -192,6 +211,15 @@ impl Refinement {
                 if is_first { self.cost_to_beat } else { self.cost_to_beat.min(own) };
             let is_cautious = is_first || self.step == Some(Step::Crossing);
             (Step::Descending, descent(&start, cost_to_beat, is_cautious).into())
+        } else if let Some(sigma) =
+            self.slide.take().filter(|&it| is_leading && !self.has_slid && it > 0.0)
+        {
+            self.has_slid = true;
+            let size = 2 * default_size(domain.dim);
+            (
+                Step::Sliding,
+                Cmaes::new(&domain, &best.point, sigma, (size, size)).after(best, None).into(),
+            )
         } else if std::mem::take(&mut self.may_cross)
             && self.has_converged
             && self.crossings < MAX_CROSSINGS
@@ -202,15 +230,26 @@ impl Refinement {
             return None;
         };
         self.step = Some(step);
-        Some(situation.task(solver, domain, situation.rest()))
+        let span = (SLIDE_SPAN * domain.dim as f64).min(0.5 * situation.left()).max(1.0);
+        let allotment = Allotment::new(situation.budget, span, 1.0);
+        Some(situation.task(solver, domain, allotment))
     }
 
-    /// Has the descent start again at the point's own scale, if that is far from the last one.
+    /// Has the descent start again at the point's own scale, if that is far from the last one. A
+    /// variable may be small only because its scale hid its effect, so the box's is tried last.
     fn rescale(&mut self, situation: &Situation<'_>) {
         let region = situation.scales(Some(&self.best.point));
-        if region.differs(&self.units, RESCALE) {
-            (self.units, self.is_settled, self.is_relaxed) = (region.widths, false, false);
-            self.rescales += 1;
+        let mut of_box = self.units.clone();
+        of_box.iter_mut().zip(&situation.space.variables).for_each(|(unit, variable)| {
+            unit.take_if(|_| !variable.is_unbounded);
+        });
+        if region.differs(&self.units, RESCALE) && !self.has_tried_box {
+            self.units = region.widths;
+        } else if of_box != self.units {
+            (self.units, self.has_tried_box) = (of_box, true);
+        } else {
+            return;
         }
+        (self.is_settled, self.is_relaxed, self.rescales) = (false, false, self.rescales + 1);
     }
 }

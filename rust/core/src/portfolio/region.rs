@@ -54,6 +54,10 @@ impl Region {
         region
     }
 
+    pub fn is_loose(&self) -> bool {
+        !self.widths.is_empty()
+    }
+
     /// The part of the space within `factor` widths.
     pub fn window<'a>(&self, space: &'a Space, factor: f64) -> Cow<'a, Space> {
         self.narrow(space, factor, false)

@@ -8,13 +8,12 @@ use serde::{Deserialize, Serialize};
 use super::schedule::{Kind, LEAST_LONG, Role, Schedule};
 use super::situation::Situation;
 use super::start::Start;
-use crate::archive::Opening;
-use crate::knob;
+use crate::archive::{Noise, Opening};
 use crate::numeric::matrix::Matrix;
-use crate::problem::{Coordinates, Domain, Score};
+use crate::problem::{Candidate, Coordinates, Domain, Score};
 use crate::solvers::cmaes::{Cmaes, default_size};
 use crate::solvers::interaction::Interaction;
-use crate::solvers::{AnySolver, Task};
+use crate::solvers::{AnySolver, Solver, Task};
 use crate::stop::Stop;
 
 /// A descent is looked at after this many evaluations a variable.
@@ -27,6 +26,20 @@ const POLISHING: f64 = 1e-13;
 /// followed to the end, however far they lag.
 const GIVEN_SHARE: f64 = 0.5;
 const GIVEN_FOLLOWED: u32 = 10;
+/// Averaging begins after this share of the budget, in which short starts find the basins; or after
+/// the next, if the noise is slight. These and the rest were tuned on noisy BBOB.
+const AVERAGES_AFTER: f64 = 0.15;
+const POLISHES_AFTER: f64 = 0.9;
+/// Its first sigma, and that when it is to stay in the best point's basin.
+const WIDE_SIGMA: f64 = 0.15;
+const NARROW_SIGMA: f64 = 0.01;
+/// Its first population is this multiple of the textbook's. The last leaves so many generations
+/// for the root of the dimension, and is at most so large.
+const FIRST_SIZE: f64 = 2.5;
+const GENERATIONS: f64 = 25.0;
+const MAX_SIZE: f64 = 1000.0;
+/// It has left the best basin if it settles this many standard deviations higher.
+const STRAYED: f64 = 3.0;
 
 /// A descent that has been set aside.
 #[derive(Clone, Serialize, Deserialize)]
@@ -52,6 +65,8 @@ pub struct Restarts {
     parked: Option<Parked>,
     /// The number of starts that had ended when averaging last began.
     averaged_after: Option<u32>,
+    /// Whether averaging has left the best basin, so that it must start narrower.
+    has_strayed: bool,
 }
 
 impl Restarts {
@@ -65,6 +80,7 @@ impl Restarts {
             stretch_began: 0,
             parked: None,
             averaged_after: None,
+            has_strayed: false,
         }
     }
 
@@ -91,7 +107,7 @@ impl Restarts {
             task = self.begin(situation)?;
         }
         let mut task = task.expect("the loop has found one");
-        if matches!(task.solver, AnySolver::QuasiNewton(_)) {
+        if matches!(task.solver, AnySolver::QuasiNewton(_)) || is_averaging(&task) {
             task.pause_at = situation.budget.nfev + DESCENT_PERIOD * task.domain.dim as u64;
         }
         Ok(task)
@@ -124,7 +140,10 @@ impl Restarts {
     }
 
     fn keep_or_park(&mut self, task: Task, situation: &mut Situation<'_>) -> Option<Task> {
-        let AnySolver::QuasiNewton(descent) = &task.solver else { return Some(task) };
+        let AnySolver::QuasiNewton(descent) = &task.solver else {
+            return (self.wants_averaging(situation) && !self.has_strayed(&task, situation))
+                .then_some(task);
+        };
         let (nfev, dim) = (situation.budget.nfev, task.domain.dim as f64);
         let (used, is_polishing) = (nfev - self.stretch_began, descent.pace() < POLISHING);
         let is_long =
@@ -197,31 +216,43 @@ impl Restarts {
             let test = Interaction::new(&domain, &mut situation.streams.next());
             return Ok(Some(situation.task(test, domain, situation.rest())));
         }
-        let plan = self.schedule.plan(situation);
+        let plan = self.schedule.plan(self.wants_averaging(situation), situation);
         let given = std::mem::replace(&mut self.given, Matrix::empty(situation.space.dim()));
         let (start, task) = Start::with_swarm(plan, given, situation);
         self.start = Some(start);
         Ok(Some(task))
     }
 
-    /// CMA-ES that averages, for the rest of the budget: at once if noise hides the differences
-    /// between the starts, and else at the end.
+    /// Whether noise hides the gains that are left, so that only averaging can make them.
+    fn wants_averaging(&self, situation: &Situation<'_>) -> bool {
+        let Situation { options, budget, archive, .. } = situation;
+        let matters = |noise: Noise| {
+            noise.deviation > 0.0 && (!noise.is_slight || budget.share() >= POLISHES_AFTER)
+        };
+        archive.noise.is_some_and(matters) && options.is_adaptive() && options.refines()
+    }
+
+    /// Whether averaging has settled in a basin that is worse than the best point's.
+    fn has_strayed(&mut self, task: &Task, situation: &Situation<'_>) -> bool {
+        let has_settled = matches!(&task.solver, AnySolver::Cmaes(cmaes) if cmaes.has_settled());
+        let noise = situation.archive.noise.map_or(0.0, |noise| noise.deviation);
+        let lags = |best: Candidate| best.values[0] > situation.cost_to_beat() + STRAYED * noise;
+        let is_news = has_settled && !self.has_strayed && task.solver.best().is_some_and(lags);
+        if is_news {
+            (self.has_strayed, self.averaged_after) = (true, None);
+        }
+        is_news
+    }
+
+    /// CMA-ES that averages, for the rest of the budget.
     fn average(&mut self, situation: &mut Situation<'_>) -> Option<Task> {
-        let Situation { space, options, budget, outputs, .. } = *situation;
-        let (noise, starts) = (situation.archive.noise?.robust, self.schedule.starts());
-        let lag = self
-            .schedule
-            .typical_lag()
-            .filter(|_| starts >= 2 || budget.share() > knob("EARLY", 0.1))?;
-        let is_hidden = noise >= knob("HID", 0.02) * lag;
-        let is_last = noise >= knob("LAST", 2e-3) * lag && budget.share() >= 0.75;
-        let is_wanted =
-            options.is_adaptive() && options.refines() && noise > 0.0 && (is_hidden || is_last);
-        let best = situation
-            .archive
-            .best
-            .candidate(outputs)
-            .filter(|_| is_wanted && self.averaged_after != Some(starts))?;
+        let (Situation { space, outputs, .. }, starts) = (&*situation, self.schedule.starts());
+        let (space, is_slight) = (*space, situation.archive.noise?.is_slight);
+        let is_due = starts > 0
+            && situation.budget.share() >= AVERAGES_AFTER
+            && self.averaged_after != Some(starts)
+            && self.wants_averaging(situation);
+        let best = situation.archive.best.candidate(outputs).filter(|_| is_due)?;
         self.averaged_after = Some(starts);
         let coordinates = if space.first_unbounded().is_some() {
             Coordinates::Cube
@@ -230,11 +261,15 @@ impl Restarts {
         };
         let domain = Domain::with_units(space, coordinates, &situation.scales(None).widths);
         let (mean, least) = (domain.encoded(space, &best).point, default_size(domain.dim));
-        let most = (situation.left() / (knob("GEN", 25.0) * (domain.dim as f64).sqrt())).min(1000.0)
-            as usize;
-        let first = ((knob("FIRST", 1.5) * least as f64) as usize).min(most.max(least));
-        let sigma = if is_hidden { knob("S0", 0.15) } else { 0.01 };
+        let most =
+            (situation.left() / (GENERATIONS * (domain.dim as f64).sqrt())).min(MAX_SIZE) as usize;
+        let first = ((FIRST_SIZE * least as f64) as usize).min(most.max(least));
+        let sigma = if is_slight || self.has_strayed { NARROW_SIGMA } else { WIDE_SIGMA };
         let cmaes = Cmaes::new(&domain, &mean, sigma, (first, most.max(first))).averaging();
         Some(situation.task(cmaes, domain, situation.rest()))
     }
+}
+
+fn is_averaging(task: &Task) -> bool {
+    matches!(&task.solver, AnySolver::Cmaes(cmaes) if cmaes.is_averaging())
 }

@@ -8,8 +8,6 @@ use serde::{Deserialize, Serialize};
 
 use super::situation::Situation;
 use crate::budget::Allotment;
-use crate::knob;
-use crate::numeric::math::quantile;
 use crate::problem::{Coordinates, Score, Variable};
 
 /// Evaluations per variable: of a short swarm, of the first long one, and of the first that hands
@@ -31,9 +29,13 @@ const TIE: (f64, f64) = (1e-10, 1e-11);
 const PLATEAU: f64 = 1e-6;
 /// A search with no stopping rule ends when all of its starts tie: the first of these counts of
 /// them, or the second once they have taken `LEAST_LONG`.
-const UNANIMOUS: (u32, u32) = (12, 6);
+const UNANIMOUS: (u32, u32) = (10, 5);
 /// Or when this many starts tie for the best, and this many of them are long.
 const MAJORITY: (u32, u32) = (4, 2);
+/// An integer with fewer values than this is coarse.
+const COARSE: f64 = 1e3;
+/// A range this wide is taken to say little, even with no guess to compare it with.
+const VAGUE: f64 = 1e6;
 /// How much wider than its own scale a variable with no bound is searched now and then.
 const FAR: [f64; 2] = [10.0, 1e3];
 
@@ -87,8 +89,6 @@ pub struct Schedule {
     short_leads: bool,
     /// The least that a short start has gained, which gives f a scale.
     least_gain: f64,
-    /// Where the first starts ended.
-    costs: Vec<f64>,
 }
 
 impl Schedule {
@@ -104,7 +104,6 @@ impl Schedule {
             best_coordinates: Coordinates::Cube,
             short_leads: true,
             least_gain: f64::INFINITY,
-            costs: Vec::new(),
         }
     }
 
@@ -130,8 +129,10 @@ impl Schedule {
         Score { cost: self.best.cost + self.tolerance(score.cost), ..self.best } < score
     }
 
-    fn is_unanimous(&self) -> bool {
-        self.ties == self.ended
+    /// Whether no start has reached another minimum, and few have given up on the way.
+    fn is_unanimous(&self, situation: &Situation<'_>) -> bool {
+        let ties: u32 = self.ties.iter().sum();
+        situation.archive.minima.list.len() <= 1 && self.starts() - ties <= 1 + ties / 2
     }
 
     /// Whether more starts are unlikely to find anything better.
@@ -139,7 +140,7 @@ impl Schedule {
         let Situation { budget, archive, space, .. } = situation;
         let ties: u32 = self.ties.iter().sum();
         let is_long = budget.nfev as f64 >= LEAST_LONG * space.free_dim() as f64;
-        let is_enough = (self.is_unanimous()
+        let is_enough = (self.is_unanimous(situation)
             && ties >= if is_long { UNANIMOUS.1 } else { UNANIMOUS.0 })
             || (ties >= MAJORITY.0 && ties - self.ties[Kind::Short as usize] >= MAJORITY.1);
         is_enough
@@ -150,40 +151,42 @@ impl Schedule {
                 <= situation.cost_to_beat() + self.tolerance(self.best.cost)
     }
 
-    /// How far the typical start has ended above the best.
-    pub fn typical_lag(&self) -> Option<f64> {
-        quantile(&mut self.costs.clone(), 0.5).map(|cost| cost - self.best.cost)
-    }
-
     pub fn next_kind(&self, situation: &Situation<'_>) -> Kind {
         let ([short, long, handed_over], spent) = (self.ended, self.spent.map(|it| it as f64));
         let ratio = SHORT_PER_LONG
             [if self.short_leads { 0 } else { 1 + usize::from(situation.space.has_integers()) }];
         let has_turn = spent[0] <= ratio * (spent[1] + spent[2])
             || (short < 3 && tries_logarithms(situation))
-            || (situation.budget.limits.is_open && self.is_unanimous() && short < UNANIMOUS.0);
+            || (situation.budget.limits.is_open
+                && self.is_unanimous(situation)
+                && short < 2 * UNANIMOUS.0);
         let is_short = match self.role {
             _ if situation.left_per_variable() < LEAST_LONG => true,
             Role::All => has_turn,
             role => role == Role::Short,
         };
+        // On integers with few values a swarm does better than CMA-ES, so two go first.
+        let is_coarse = |it: &&Variable| it.integer && it.width() < COARSE;
+        let coarse = situation.space.free_variables().filter(is_coarse).count();
+        let head_start = 2 * u32::from(3 * coarse > situation.space.free_dim());
         if is_short && situation.options.restarts() && situation.options.refines() {
             Kind::Short
-        } else if self.interaction == Some(true) && handed_over <= long {
+        } else if self.interaction == Some(true) && handed_over + head_start <= long {
             Kind::HandedOver
         } else {
             Kind::Long
         }
     }
 
-    pub fn plan(&mut self, situation: &mut Situation<'_>) -> Plan {
+    pub fn plan(&mut self, is_short: bool, situation: &mut Situation<'_>) -> Plan {
         let Situation { space, options, budget, .. } = *situation;
-        let (kind, left) = (self.next_kind(situation), situation.left());
+        let (kind, left) =
+            (if is_short { Kind::Short } else { self.next_kind(situation) }, situation.left());
         let turn = self.planned[kind as usize];
         self.planned[kind as usize] += 1;
         let growth = (1u64 << turn.min(40)) as f64;
         let (length, share) = match kind {
-            Kind::Short => (knob("SHORT", SHORT), SHORT_SHARE),
+            Kind::Short => (SHORT, SHORT_SHARE),
             Kind::Long => (LONG * growth, if options.refines() { LONG_SHARE } else { 1.0 }),
             Kind::HandedOver => (HANDED_OVER * growth, LONG_SHARE),
         };
@@ -210,7 +213,9 @@ impl Schedule {
             _ => situation.streams.bits(),
         };
         match situation.space.straddles_widely() {
-            true if turn % 8 < 4 => Coordinates::Magnitudes(bits),
+            true if turn % 8 == 2 || (turn % 8 < 4 && situation.scales(None).is_loose()) => {
+                Coordinates::Magnitudes(bits)
+            }
             _ if turn % 8 == 7 => Coordinates::Magnitudes(u64::MAX),
             _ => Coordinates::LogCube(bits),
         }
@@ -222,7 +227,7 @@ impl Schedule {
         let turn = if kind == Kind::Short { short } else { long + handed_over };
         let is_vague = |it: &Variable| {
             it.is_unbounded
-                || it.width() > knob("VAGUE", 1e6)
+                || it.width() > VAGUE
                 || (it.is_very_wide() && situation.archive.guess.is_some())
         };
         let is_far = match situation.space.free_variables().any(is_vague) {
@@ -251,9 +256,6 @@ impl Schedule {
         self.ended[kind] += 1;
         if plan.kind == Kind::Short && gain > PLATEAU * score.cost.abs() {
             self.least_gain = self.least_gain.min(gain);
-        }
-        if score.is_feasible() && self.costs.len() < 32 {
-            self.costs.push(score.cost);
         }
         let tolerance = self.tolerance(score.cost);
         if (Score { cost: score.cost + tolerance, ..score }) < self.best {

@@ -152,6 +152,11 @@ impl Cmaes {
         self.averaging.is_some()
     }
 
+    /// Whether it has come as far as noise lets it, so that only averaging gains.
+    pub fn has_settled(&self) -> bool {
+        self.averaging.as_ref().is_some_and(Averaging::has_settled)
+    }
+
     fn rank(&mut self, Context { outputs, domain, .. }: &Context<'_>, values: &[f64]) {
         let members = &mut self.members;
         members.declare(outputs);
@@ -255,8 +260,11 @@ impl Solver for Cmaes {
         let first_progress = *self.first_progress.get_or_insert(progress);
         let left = (1.0 - progress) / (1.0 - first_progress).max(f64::MIN_POSITIVE);
         let (first, last) = (self.sizes.0 as f64, self.sizes.1 as f64);
-        let size =
-            ((last + (first - last) * left.min(1.0)) as usize).next_multiple_of(context.width);
+        let size = match &self.averaging {
+            Some(averaging) => first * exp(ln(last / first) * averaging.growth),
+            None => last + (first - last) * left.min(1.0),
+        };
+        let size = (size as usize).next_multiple_of(context.width);
         if size != self.members.len() {
             self.rates = Rates::new(size, domain.dim as f64, self.shape.is_diagonal());
             self.members = Members::new(size, domain.dim);
@@ -264,10 +272,13 @@ impl Solver for Cmaes {
         self.is_last = progress >= 1.0;
         self.draws.resize(size);
         self.steps.resize(size);
+        match self.averaging {
+            Some(_) => Averaging::draw(context.random, &mut self.draws),
+            None => (0..size).for_each(|k| context.random.normals(domain.dim, &mut self.draws[k])),
+        }
         vectorised!(simd => for k in 0..size {
-            let (draw, step) = (&mut self.draws[k], &mut self.steps[k]);
+            let (draw, step) = (&self.draws[k], &mut self.steps[k]);
             let (point, len) = (&mut self.members.points[k], draw.len());
-            context.random.normals(domain.dim, draw);
             for_lanes!(simd, len, |at| at.store(step, at.load(draw) * at.load(&self.shape.lengths)));
             self.shape.off_axes(simd, step);
             for_lanes!(simd, len, |at| at.store(point, at.load(&self.mean) + at.load(step) * self.sigma));
@@ -281,6 +292,7 @@ impl Solver for Cmaes {
 
     fn tell(&mut self, context: &mut Context<'_>, values: &[f64]) -> Status {
         self.rank(context, values);
+        let sigma = self.sigma;
         self.update();
         let integers_have_settled = self.keep_integers_moving(context.domain);
         if self.drift > MAX_DRIFT {
@@ -289,7 +301,8 @@ impl Solver for Cmaes {
         }
         let reach = self.sigma * self.shape.lengths.iter().copied().fold(0.0, f64::max);
         if let Some(averaging) = &mut self.averaging {
-            self.sigma *= averaging.observe(&self.mean, &self.draws, &self.members.order, reach);
+            let widening = averaging.observe(&self.mean, &self.draws, &self.members.order, reach);
+            self.sigma = self.sigma.max(widening * sigma);
         }
         self.note_best(context, values);
 

@@ -11,11 +11,16 @@ use crate::problem::{Candidate, Domain};
 const MAX_PAIRS: usize = 12;
 /// The share of the changes by which the sum may be off.
 const TOLERANCE: f64 = 1e-3;
+/// Noise may add this multiple of its size, up to this share of the changes.
+const NOISE_FACTOR: f64 = 5.0;
+const MAX_TOLERANCE: f64 = 0.2;
+/// Shares of the way to another point.
+const NUDGES: [f64; 3] = [0.0, 1e-9, 2e-9];
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Interaction {
     pub is_found: bool,
-    /// A uniform point; then, for a ring of variables, it with one changed, and with the next too.
+    /// A uniform point and two beside it, which show any noise; then, for a ring of variables, it with one changed, and with the next too.
     points: Matrix,
 }
 
@@ -27,7 +32,10 @@ impl Interaction {
         let mut ring = random.permutation(domain.dim);
         ring.truncate(MAX_PAIRS);
         let mut points = Matrix::empty(domain.dim);
-        points.push(&base);
+        for nudge in NUDGES {
+            let point = points.push(&base);
+            point.iter_mut().zip(&other).for_each(|(z, other)| *z += nudge * (other - *z));
+        }
         for (&axis, &next) in ring.iter().zip(ring.iter().cycle().skip(1)) {
             points.push(&base)[axis] = other[axis];
             let both = points.push(&base);
@@ -38,10 +46,13 @@ impl Interaction {
 
     /// Whether these values of the batch fail to show most pairs independent.
     fn is_found(values: &[f64]) -> bool {
-        let (base, pairs) = (values[0], values[1..].as_chunks::<2>().0);
+        let (base, pairs) = (values[0], values[NUDGES.len()..].as_chunks::<2>().0);
+        let noise = (values[1] - base).abs().max((values[2] - base).abs());
         let is_independent = |&([one, both], [next, _]): &(&[f64; 2], &[f64; 2])| {
             let (one, next) = (one - base, next - base);
-            (both - base - one - next).abs() < TOLERANCE * one.abs().min(next.abs())
+            let least = one.abs().min(next.abs());
+            let allowed = (TOLERANCE * least + NOISE_FACTOR * noise).min(MAX_TOLERANCE * least);
+            (both - base - one - next).abs() < allowed
         };
         2 * pairs.iter().zip(pairs.iter().cycle().skip(1)).filter(is_independent).count()
             < pairs.len()

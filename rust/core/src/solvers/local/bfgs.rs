@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::numeric::matrix::{Matrix, add_multiple, dot, norm, scale, zero_row};
 
-const MAX_DENSE: usize = 200;
+pub const MAX_DENSE: usize = 200;
 const REMEMBERED_STEPS: usize = 16;
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -38,11 +38,9 @@ fn bfgs_vector(s: &[f64], y: &[f64]) -> Option<Vec<f64>> {
 
 impl Metric {
     pub fn identity(dim: usize) -> Self {
-        if dim <= MAX_DENSE { Self::Dense(Matrix::identity(dim)) } else { Self::along_axes(dim) }
-    }
-
-    /// An identity whose probes stay along the axes.
-    pub fn along_axes(dim: usize) -> Self {
+        if dim <= MAX_DENSE {
+            return Self::Dense(Matrix::identity(dim));
+        }
         let mut diagonal = zero_row(dim);
         diagonal[..dim].fill(1.0);
         Self::Limited(Limited { diagonal, pairs: VecDeque::new(), size: 1.0, updates: Vec::new() })

@@ -6,29 +6,38 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::bfgs::Metric;
-use crate::knob;
+use super::bfgs::{MAX_DENSE, Metric};
 use crate::numeric::matrix::{Matrix, dot, zero_row};
-use crate::numeric::simd::Lanes;
-use crate::problem::Domain;
 
 pub const FIRST_LENGTH: f64 = 1e-6;
 /// The length of a probe as a share of the last step, and of a one-sided probe as a share of that.
 const SHARE_OF_STEP: f64 = 0.01;
 const ONE_SIDED_SHARE: f64 = 1e-3;
-/// One iteration in this many probes on both sides, to measure curvature. Tuned on BBOB.
+/// One iteration in this many probes on both sides, to measure curvature. A dense metric does
+/// without that for so many iterations. Tuned on BBOB.
 const CURVATURE_PERIOD: u32 = 4;
+const FIRST_CURVATURE: u32 = 12;
 /// The rounding error of f, relative to it.
 const ROUNDING: f64 = 1e-15;
 /// Where the point that gauges the noise lies on a central probe.
 const GAUGE_SHARE: f64 = 1e-3;
+/// Rounding to integers is noise too. A probe spans at least so many cells, and the gauge so many.
+const LEAST_CELLS: f64 = 4.0;
+const GAUGE_CELLS: f64 = 1.5;
 /// One-sided differences are spoilt by noise of this share of their size.
 const SPOILT: f64 = 1e-3;
+/// Under noise a probe changes f by this multiple of it, and is lost if by less than the next. One
+/// gauge may be far too small, so the estimate falls by at most the last factor. Tuned on BBOB.
+const CLEAR_OF_NOISE: f64 = 10.0;
+const LOST_IN_NOISE: f64 = 3.0;
+const NOISE_DECAY: f64 = 0.3;
 /// Probes that see nothing grow by this factor, up to this share of the box.
 const GROWTH: f64 = 30.0;
 const MAX_PROBE: f64 = 0.05;
 /// With many variables a batch has about this many probes, so that it too takes O(d) memory.
 const MAX_BATCH: usize = 64;
+/// A rise is a penalty if it is this many times f, and this many times that on the other side.
+const PENALTY: (f64, f64) = (1e3, 1e6);
 /// In place of a c of -inf, so that sums stay finite.
 pub const FAR_INSIDE: f64 = -1e100;
 
@@ -40,8 +49,10 @@ pub enum Reading {
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Differences {
-    /// The axes that move, each with the length of its cell if it is an integer, or else 0.
-    pub axes: Vec<(usize, f64)>,
+    /// The axes that move, and the longest cell of any integer among them.
+    pub axes: Vec<usize>,
+    cell: f64,
+    first_central: u32,
     /// The points that are evaluated at a time.
     pub width: usize,
     /// That of a central probe.
@@ -67,16 +78,17 @@ pub struct Centre<'a> {
     pub values: &'a [f64],
     pub multipliers: &'a [f64],
     pub metric: &'a Metric,
-    pub domain: &'a Domain,
 }
 
 impl Differences {
-    pub fn new(axes: Vec<(usize, f64)>, dim: usize, values: &[f64]) -> Self {
+    pub fn new(axes: Vec<usize>, cell: f64, dim: usize, values: &[f64]) -> Self {
         Self {
-            is_central: axes.iter().any(|&(_, cell)| cell > 0.0),
+            is_central: cell > 0.0,
+            cell,
+            first_central: if dim <= MAX_DENSE { FIRST_CURVATURE } else { 0 },
             axes,
             width: 1,
-            length: FIRST_LENGTH,
+            length: FIRST_LENGTH.max(LEAST_CELLS * cell),
             shortest: (ROUNDING * values[0].abs()).sqrt(),
             count: 0,
             noise: None,
@@ -86,12 +98,13 @@ impl Differences {
     }
 
     pub fn sides(&self) -> usize {
-        if self.is_central || self.count % CURVATURE_PERIOD == 1 { 2 } else { 1 }
+        let is_periodic = self.count >= self.first_central && self.count % CURVATURE_PERIOD == 1;
+        if self.is_central || is_periodic { 2 } else { 1 }
     }
 
     /// The least change of f that means anything.
-    pub fn resolution(&self, f: f64) -> f64 {
-        self.noise.unwrap_or(0.0).max(100.0 * ROUNDING * f.abs())
+    pub fn resolution(&self, f: f64, over_noise: f64) -> f64 {
+        (over_noise * self.noise.unwrap_or(0.0)).max(100.0 * ROUNDING * f.abs())
     }
 
     /// Sizes the probes for a point reached by a step of this length.
@@ -103,14 +116,14 @@ impl Differences {
 
     /// In the metric f has a curvature near 1, so a probe changes it by its length squared.
     pub fn clear_noise(&mut self) {
-        self.length = self.length.max((knob("K", 10.0) * self.noise.unwrap_or(0.0)).sqrt());
+        self.length = self.length.max((CLEAR_OF_NOISE * self.noise.unwrap_or(0.0)).sqrt());
     }
 
     fn has_gauge(&self, first: usize) -> bool {
-        first == 0 && (self.count == 0 || self.is_central) && self.axes[0].1 == 0.0
+        first == 0 && (self.count == 0 || self.is_central)
     }
 
-    fn chunk(&self, first: usize, metric: &Metric) -> &[(usize, f64)] {
+    fn chunk(&self, first: usize, metric: &Metric) -> &[usize] {
         let room = MAX_BATCH.next_multiple_of(self.width) - usize::from(self.has_gauge(first));
         let most = if metric.is_dense() { self.axes.len() } else { room / self.sides() };
         &self.axes[first..self.axes.len().min(first + most)]
@@ -121,31 +134,29 @@ impl Differences {
         self.sides() * self.chunk(first, metric).len() + usize::from(self.has_gauge(first))
     }
 
-    fn offset(&self, (axis, cell): (usize, f64), centre: Centre<'_>) -> f64 {
-        if cell > 0.0 {
-            let cell = cell / centre.metric.probe_size(axis);
-            (self.length / cell).nearest().max(1.0) * cell
-        } else if self.sides() == 2 {
+    fn offset(&self) -> f64 {
+        if self.sides() == 2 {
             self.length
         } else {
             (ONE_SIDED_SHARE * self.length).max(self.shortest)
         }
     }
 
+    /// Where the gauge lies, as a multiple of the first probe.
+    fn gauge_share(&self, metric: &Metric) -> f64 {
+        let cells = self.cell / (self.length * metric.probe_size(self.axes[0]));
+        if self.sides() == 2 { GAUGE_SHARE.max(GAUGE_CELLS * cells).min(0.5) } else { 2.0 }
+    }
+
     /// Adds the probes from number `first` on to a batch.
-    pub fn push(&self, first: usize, centre: Centre<'_>, batch: &mut Matrix) {
-        let mut probe = |axis: (usize, f64), factor: f64| {
-            centre.metric.add_probe(
-                axis.0,
-                factor * self.offset(axis, centre),
-                batch.push(centre.u),
-            );
-        };
-        for &axis in self.chunk(first, centre.metric) {
+    pub fn push(&self, first: usize, Centre { u, metric, .. }: Centre<'_>, batch: &mut Matrix) {
+        let mut probe =
+            |axis, factor: f64| metric.add_probe(axis, factor * self.offset(), batch.push(u));
+        for &axis in self.chunk(first, metric) {
             [1.0, -1.0][..self.sides()].iter().for_each(|&sign| probe(axis, sign));
         }
         if self.has_gauge(first) {
-            probe(self.axes[0], if self.sides() == 2 { GAUGE_SHARE } else { 2.0 });
+            probe(self.axes[0], self.gauge_share(metric));
         }
     }
 
@@ -155,7 +166,7 @@ impl Differences {
         let (probes, gauge) = values.split_at(self.sides() * count * width);
         let is_blind = |row: &&[f64]| *row == centre.values;
         let blind = probes.chunks_exact(width).filter(is_blind).count();
-        let (signal, noise) = self.signal_and_noise(centre.values, probes, gauge.first().copied());
+        let (signal, noise) = self.signal_and_noise(centre, probes, gauge.first().copied());
         if self.sides() == 1 {
             // A short probe is lost on a function with few digits, and a failed one tells nothing.
             let has_failed = probes.iter().step_by(width).any(|f| !f.is_finite());
@@ -168,12 +179,11 @@ impl Differences {
             }
         } else if first == 0 {
             if noise > 0.0 || self.noise.is_some() {
-                // One sample may be far too small, so the estimate falls by steps.
-                self.noise = Some(noise.max(knob("DECAY", 0.3) * self.noise.unwrap_or(0.0)));
+                self.noise = Some(noise.max(NOISE_DECAY * self.noise.unwrap_or(0.0)));
             }
-            let longest = self.length * centre.metric.probe_size(self.axes[0].0);
-            let is_lost = blind == 2 * count || signal < knob("SNR", 3.0) * noise;
-            if is_lost && longest < MAX_PROBE && self.count <= 1 {
+            let longest = self.length * centre.metric.probe_size(self.axes[0]);
+            let is_lost = blind == 2 * count || signal < LOST_IN_NOISE * noise;
+            if is_lost && longest < MAX_PROBE && (self.count <= 1 || self.cell > 0.0) {
                 self.length *= GROWTH.min(2.0 * MAX_PROBE / longest);
                 return Reading::From(0);
             }
@@ -189,36 +199,38 @@ impl Differences {
     }
 
     /// The mean change of f over the probes, and how far the gauge lies from what the first predicts.
-    fn signal_and_noise(&self, here: &[f64], probes: &[f64], gauge: Option<f64>) -> (f64, f64) {
+    fn signal_and_noise(
+        &self,
+        centre: Centre<'_>,
+        probes: &[f64],
+        gauge: Option<f64>,
+    ) -> (f64, f64) {
+        let (here, at) = (centre.values, self.gauge_share(centre.metric));
         let changes = || probes.iter().step_by(here.len()).map(|f| f - here[0]);
         let finite = || changes().filter(|change| change.is_finite());
         let signal = finite().map(f64::abs).sum::<f64>() / finite().count().max(1) as f64;
         let (ahead, behind) = (probes[0] - here[0], changes().nth(1).unwrap_or(0.0));
         let (expected, allowed) = if self.sides() == 1 {
-            (2.0 * ahead, 0.0)
+            (at * ahead, 0.0)
         } else {
             // A kink at the centre explains an error of this size.
-            (0.5 * GAUGE_SHARE * (ahead - behind), 2.0 * GAUGE_SHARE * (ahead.abs() + behind.abs()))
+            let parabola = 0.5 * at * (ahead - behind + at * (ahead + behind));
+            (parabola, 2.0 * GAUGE_SHARE * (ahead.abs() + behind.abs()))
         };
         let error = gauge.map_or(0.0, |f| (f - here[0] - expected).abs());
         let is_noise = error.is_finite() && error > allowed + 100.0 * ROUNDING * here[0].abs();
         (signal, if is_noise { error } else { 0.0 })
     }
 
-    fn differentiate(&mut self, (axis, cell): (usize, f64), centre: Centre<'_>, rows: &[f64]) {
-        let (here, offset) = (centre.values, self.offset((axis, cell), centre));
+    fn differentiate(&mut self, axis: usize, centre: Centre<'_>, rows: &[f64]) {
+        let (here, offset) = (centre.values, self.offset());
         let (ahead, behind) = rows.split_at(here.len());
         let cost = |row: &[f64]| row.first().copied().unwrap_or(f64::INFINITY);
-        // A probe that fails, meets a wall of large penalties, or steps an integer out of its range,
-        // leaves a one-sided difference.
-        let is_outside = |sign: f64| {
-            let to = || centre.u[axis] + sign * offset * centre.metric.probe_size(axis);
-            cell > 0.0 && !(centre.domain.lower[axis]..=centre.domain.upper[axis]).contains(&to())
-        };
-        let sides = [(ahead, behind, 1.0), (behind, ahead, -1.0)].map(|(row, opposite, sign)| {
+        // A probe that fails, or meets a wall of large penalties, leaves a one-sided difference.
+        let sides = [(ahead, behind), (behind, ahead)].map(|(row, opposite)| {
             let (rise, usual) = (cost(row) - here[0], (cost(opposite) - here[0]).abs());
-            let is_penalty = rise > 1e3 * here[0].abs() && rise > 1e6 * usual;
-            (rise.is_finite() && !is_penalty && !is_outside(sign)).then_some(row)
+            let is_penalty = rise > PENALTY.0 * here[0].abs() && rise > PENALTY.1 * usual;
+            (rise.is_finite() && !is_penalty).then_some(row)
         });
         let distance = offset * sides.iter().flatten().count().max(1) as f64;
         let [ahead, behind] = sides.map(|side| side.unwrap_or(here));
@@ -226,15 +238,8 @@ impl Differences {
             let is_known = j == 0 || ahead.min(*behind) > FAR_INSIDE;
             self.gradients[j][axis] = if is_known { (ahead - behind) / distance } else { 0.0 };
         }
-        if is_outside(-self.gradients[0][axis].signum()) {
-            self.gradients[0][axis] = 0.0;
-        }
         let lagrangian = |row: &[f64]| row[0] + dot(centre.multipliers, &row[1..]);
-        self.curvatures[axis] = if sides.contains(&None) {
-            0.0
-        } else {
-            let difference = lagrangian(ahead) + lagrangian(behind) - 2.0 * lagrangian(here);
-            difference * (self.length / offset).squared()
-        };
+        let curvature = lagrangian(ahead) + lagrangian(behind) - 2.0 * lagrangian(here);
+        self.curvatures[axis] = if sides.contains(&None) { 0.0 } else { curvature };
     }
 }

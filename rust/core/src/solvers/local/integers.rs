@@ -11,6 +11,8 @@ use crate::solvers::{Context, Solver, Status};
 const INTEGERS_PER_BATCH: usize = 64;
 /// How many of the neighbours that are no better are kept. Tuned on mixed-integer BBOB.
 const RUNNERS_UP: usize = 3;
+/// It makes so many moves and so many more for each integer. More would crawl along a valley.
+const MAX_MOVES: (usize, usize) = (20, 3);
 const STRIDE_FACTORS: [f64; 2] = [1.0, 3.0];
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -21,6 +23,7 @@ pub struct IntegerSearch {
     next: usize,
     /// The integers that have been tried since the last gain.
     tried: usize,
+    moves: usize,
     /// The last move, if it gained, and the sum of all the moves of its batch that would have.
     strides: Vec<Vec<f64>>,
     batch: Matrix,
@@ -29,7 +32,15 @@ pub struct IntegerSearch {
 impl IntegerSearch {
     pub fn new(domain: &Domain, start: Candidate) -> Self {
         let batch = Matrix::empty(domain.dim);
-        Self { best: start, runners_up: Vec::new(), next: 0, tried: 0, strides: Vec::new(), batch }
+        Self {
+            best: start,
+            runners_up: Vec::new(),
+            next: 0,
+            tried: 0,
+            moves: 0,
+            strides: Vec::new(),
+            batch,
+        }
     }
 
     fn keep_runners_up(&mut self, outputs: &Outputs, values: &[f64], first: usize) {
@@ -93,13 +104,16 @@ impl Solver for IntegerSearch {
             }
             self.strides.push(move_to(&self.best.point));
             self.strides.extend((gains > 1).then_some(sum));
-            self.tried = 0;
+            (self.tried, self.moves) = (0, self.moves + 1);
             self.runners_up.clear();
         } else {
             self.tried += INTEGERS_PER_BATCH;
             self.keep_runners_up(outputs, values, first_neighbour);
         }
-        Status::after_iteration(self.tried >= context.domain.integers.len())
+        let count = context.domain.integers.len();
+        Status::after_iteration(
+            self.tried >= count || self.moves > MAX_MOVES.0 + MAX_MOVES.1 * count,
+        )
     }
 
     fn best(&self) -> Option<Candidate> {

@@ -6,6 +6,11 @@ use serde::{Deserialize, Serialize};
 /// first four are always tried.
 const LENGTHS: [f64; 12] = [1.0, 0.3, 3.0, 0.1, 0.6, 1.7, 0.03, 10.0, 0.8, 1.3, 0.18, 0.01];
 pub const LEAST_LENGTHS: usize = 4;
+/// The model's step stands if it gains within these multiples of what was expected.
+const AS_EXPECTED: (f64, f64) = (0.4, 1.4);
+/// The limits of an interpolated length.
+const SHORTEST: f64 = 0.1;
+const LONGEST: f64 = 5.0;
 const MAX_BATCHES: u32 = 5;
 /// The next batch is this much shorter if nothing gained, and longer if the longest step won.
 const LEAP: f64 = 100.0;
@@ -23,7 +28,9 @@ pub struct Landing {
 #[derive(Clone, Serialize, Deserialize)]
 pub struct LineSearch {
     factor: f64,
-    pub batches: u32,
+    batches: u32,
+    /// The gain that a model expects of a length of 1, while single lengths are tried.
+    expected: Option<f64>,
     /// The merit at a length of 0.
     start: f64,
     /// Whether it stops at the first minimum along the line, and not the least.
@@ -34,7 +41,42 @@ pub struct LineSearch {
 
 impl LineSearch {
     pub fn new(start: f64, is_cautious: bool, may_extend: bool) -> Self {
-        Self { factor: 1.0, batches: 0, start, is_cautious, may_extend, landing: None }
+        Self {
+            factor: 1.0,
+            batches: 0,
+            expected: None,
+            start,
+            is_cautious,
+            may_extend,
+            landing: None,
+        }
+    }
+
+    /// Has it try the model's own step alone, and then the least of a parabola through that.
+    pub fn expecting(self, gain: f64) -> Self {
+        Self { expected: Some(gain), ..self }
+    }
+
+    pub fn is_first(&self) -> bool {
+        self.batches == 0
+    }
+
+    /// The number of lengths that the next batch needs.
+    pub fn count(&self) -> usize {
+        if self.expected.is_some() { 1 } else { LEAST_LENGTHS }
+    }
+
+    /// Decides what follows a single length. Returns whether the search is over.
+    fn interpolate(&mut self, expected: f64, merit: f64, has_won: bool) -> bool {
+        let ratio = (self.start - merit) / expected;
+        if self.batches == 1 && !(AS_EXPECTED.0..AS_EXPECTED.1).contains(&ratio) {
+            self.factor = (1.0 / (2.0 - ratio).max(1.0 / LONGEST)).max(SHORTEST);
+            return false;
+        }
+        self.expected = None;
+        let goes_on = has_won && self.factor == LONGEST;
+        self.factor *= if goes_on { 10.0 } else { 0.1 };
+        self.landing.is_some() && !goes_on
     }
 
     pub fn length(&self, place: usize) -> f64 {
@@ -47,7 +89,7 @@ impl LineSearch {
     pub fn tell<'a>(&mut self, trials: impl Iterator<Item = (f64, &'a [f64])>) -> bool {
         let mut trials: Vec<_> = trials.enumerate().map(|(at, it)| (self.length(at), it)).collect();
         trials.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
-        let mut longest_wins = false;
+        let (mut longest_wins, last) = (false, trials[trials.len() - 1].1.0);
         for (length, (merit, row)) in trials {
             longest_wins = merit < self.landing.as_ref().map_or(self.start, |it| it.merit);
             if longest_wins {
@@ -57,6 +99,9 @@ impl LineSearch {
             }
         }
         self.batches += 1;
+        if let Some(expected) = self.expected {
+            return self.interpolate(expected, last, longest_wins);
+        }
         let leap = if self.is_cautious { CAUTIOUS_LEAP } else { LEAP };
         if self.landing.is_none() {
             self.factor /= LEAP;
@@ -65,6 +110,6 @@ impl LineSearch {
         } else {
             return true;
         }
-        self.batches == MAX_BATCHES
+        self.batches >= MAX_BATCHES
     }
 }

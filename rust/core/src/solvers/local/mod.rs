@@ -14,5 +14,6 @@ mod quasi_newton;
 pub use integers::IntegerSearch;
 pub use jacobian::FINEST_PROBE;
 pub use levenberg::{Ending, Levenberg};
+pub use line_search::LEAST_LENGTHS;
 pub use pursuit::Pursuit;
 pub use quasi_newton::{MAX_JACOBIAN, QuasiNewton};

@@ -11,7 +11,6 @@ use super::bfgs::{Metric, divide, multiply};
 use super::differences::{Centre, Differences, FAR_INSIDE, FIRST_LENGTH, Reading};
 use super::line_search::{LEAST_LENGTHS, Landing, LineSearch};
 use super::quadratic::{self, Step};
-use crate::knob;
 use crate::numeric::matrix::{Matrix, Rows, add_multiple, dot, norm, scale, zero_row};
 use crate::problem::{Candidate, Domain, Integer, Outputs, fold, unfold};
 use crate::solvers::{Context, Solver, Status};
@@ -25,6 +24,11 @@ const WINDOW: usize = 5;
 /// some integers are held, since a refinement then makes several descents. Tuned on BBOB.
 const PACE: f64 = 0.01;
 const PACE_WITH_INTEGERS: f64 = 0.1;
+/// It has converged if its last gain was under this share of f, or of its lag.
+const CONVERGED: f64 = 1e-4;
+/// Gains and curvatures count only if they are these multiples of the noise.
+const GAIN_OVER_NOISE: f64 = 10.0;
+const CURVATURE_OVER_NOISE: f64 = 3.0;
 /// The first step of a cautious descent, as a share of the unit.
 const CAUTIOUS_STEP: f64 = 0.01;
 /// Inequalities are aimed this far inside, so that rounding leaves them met.
@@ -80,6 +84,8 @@ pub struct QuasiNewton {
     probed_steps: usize,
     gains: [f64; WINDOW],
     failures: u32,
+    /// The iteration in which every step of a batch last failed or met one penalty.
+    blocked_at: Option<u32>,
     phase: Phase,
 }
 
@@ -97,7 +103,6 @@ impl QuasiNewton {
         // A power of two that brings |f| near 1, so that the scale of f changes nothing.
         let size = f64::from_bits(start.values[0].to_bits() & f64::INFINITY.to_bits());
         let unit = if size.is_normal() { 1.0 / size } else { 1.0 };
-        let reals = domain.reals().into_iter().map(|axis| (axis, 0.0)).collect();
         let values = scaled(&start.values, 1 + count, unit, seeks_value);
         Self {
             equalities: outputs.equalities().collect(),
@@ -111,7 +116,7 @@ impl QuasiNewton {
             is_cautious: false,
             metric: Metric::identity(dim),
             is_sized: false,
-            differences: Differences::new(reals, dim, &values),
+            differences: Differences::new(domain.reals(), 0.0, dim, &values),
             values,
             last: None,
             margins: Vec::new(),
@@ -124,6 +129,7 @@ impl QuasiNewton {
             probed_steps: 0,
             gains: [f64::INFINITY; WINDOW],
             failures: 0,
+            blocked_at: None,
             phase: Phase::Probing(0),
         }
     }
@@ -133,19 +139,22 @@ impl QuasiNewton {
         Self { is_cautious: true, ..self }
     }
 
-    pub fn fine_integers(domain: &Domain) -> impl Iterator<Item = (usize, f64)> {
-        let cells = domain.integers.iter().map(|integer| (integer.axis, integer.cell));
-        cells.filter(|&(axis, cell)| domain.width(axis) > LEAST_FINE_INTEGER * cell)
+    pub fn fine_integers(domain: &Domain) -> impl Iterator<Item = &Integer> {
+        domain.integers.iter().filter(|it| domain.width(it.axis) > LEAST_FINE_INTEGER * it.cell)
     }
 
-    /// Has it also move the integers that have many values, by whole cells.
+    /// Has it also move the integers that have many values, whose rounding it takes for noise.
     pub fn with_fine_integers(mut self, domain: &Domain) -> Self {
-        let mut axes = self.differences.axes;
-        axes.extend(Self::fine_integers(domain));
-        self.differences = Differences::new(axes, domain.dim, &self.values);
-        self.metric = Metric::along_axes(domain.dim);
-        Self::fine_integers(domain).for_each(|(axis, _)| self.u[axis] = self.best.point[axis]);
+        let fine = || Self::fine_integers(domain);
+        let axes = fine().map(|integer| integer.axis).chain(self.differences.axes).collect();
+        let cell = fine().map(|integer| integer.cell).fold(0.0, f64::max);
+        self.differences = Differences::new(axes, cell, domain.dim, &self.values);
         self
+    }
+
+    /// Whether its last steps ran into a region where f fails.
+    pub fn is_blocked(&self) -> bool {
+        self.blocked_at.is_some_and(|count| count + MAX_FAILURES + 1 >= self.differences.count)
     }
 
     /// Its latest gains, as a share of all that it has gained.
@@ -155,23 +164,9 @@ impl QuasiNewton {
 
     /// Whether it has reached a minimum, and not been stopped or given up on the way to one.
     pub fn has_converged(&self) -> bool {
-        let gain = self.gains[WINDOW - 1];
-        matches!(self.phase, Phase::Done)
-            && (gain.is_infinite()
-                || gain
-                    <= knob("CONV", 1e-4)
-                        * (self.values[0] - self.cost_to_beat).max(self.values[0].abs()).max(1e-9))
-    }
-
-    fn has_moving_integers(&self) -> bool {
-        self.differences.axes.last().is_some_and(|&(_, cell)| cell > 0.0)
-    }
-
-    /// Puts the moving integers of u on their nearest values. They are not folded.
-    fn snap(&self, domain: &Domain, u: &mut [f64]) {
-        for &(axis, cell) in self.differences.axes.iter().rev().take_while(|it| it.1 > 0.0) {
-            u[axis] = domain.cell_centre(Integer { axis, cell }, u[axis]);
-        }
+        let (gain, f) = (self.gains[WINDOW - 1], self.values[0]);
+        let size = (f - self.cost_to_beat).max(f.abs()).max(CONVERGED * CONVERGED);
+        matches!(self.phase, Phase::Done) && (gain.is_infinite() || gain <= CONVERGED * size)
     }
 
     fn along(&self, length: f64) -> Vec<f64> {
@@ -181,9 +176,9 @@ impl QuasiNewton {
         point
     }
 
-    fn read_probes(&mut self, domain: &Domain, first: usize, values: &[f64]) {
+    fn read_probes(&mut self, first: usize, values: &[f64]) {
         let Self { u, values: here, multipliers, metric, .. } = self;
-        let centre = Centre { u, values: here, multipliers, metric, domain };
+        let centre = Centre { u, values: here, multipliers, metric };
         self.phase = match self.differences.read(first, centre, values) {
             Reading::From(next) => Phase::Probing(next),
             Reading::Complete => {
@@ -231,13 +226,9 @@ impl QuasiNewton {
             return vec![factor; self.u.len()];
         }
         let (least, most) = self.metric.stretch_limits();
-        let noise = differences.resolution(self.values[0])
-            * if differences.noise.is_some() { knob("CN", 3.0) } else { 1.0 };
+        let noise = differences.resolution(self.values[0], CURVATURE_OVER_NOISE);
         let stretch = |&curvature: &f64| match curvature > noise {
             true => (differences.length / curvature.sqrt()).clamp(least, most),
-            false if curvature != 0.0 && curvature > -noise && differences.noise.is_some() => {
-                knob("FLAT", 1.0)
-            }
             false => 1.0,
         };
         differences.curvatures.iter().map(stretch).collect()
@@ -280,7 +271,16 @@ impl QuasiNewton {
 
     fn line_search(&self) -> Phase {
         let is_free = self.multipliers.iter().all(|&multiplier| multiplier == 0.0);
-        Phase::Searching(LineSearch::new(self.merit(&self.values), self.is_cautious, is_free))
+        let search = LineSearch::new(self.merit(&self.values), self.is_cautious, is_free);
+        let trusts_model = is_free
+            && self.differences.width == 1
+            && self.differences.count > 0
+            && !self.differences.is_central;
+        Phase::Searching(if trusts_model {
+            search.expecting(0.5 * dot(&self.z, &self.z))
+        } else {
+            search
+        })
     }
 
     /// The second-order correction (Nocedal and Wright, section 18.3), from the values at u + M z.
@@ -311,11 +311,10 @@ impl QuasiNewton {
     }
 
     /// Fills a batch with steps and, if it is wide enough, with the probes round the first of them.
-    fn push_steps(&mut self, search: &LineSearch, Context { domain, width, .. }: &Context<'_>) {
-        let looks_ahead =
-            *width >= knob("LOOK", 4.0) as usize && search.batches == 0 && self.metric.is_dense();
+    fn push_steps(&mut self, search: &LineSearch, Context { width, .. }: &Context<'_>) {
+        let looks_ahead = *width >= LEAST_LENGTHS && search.is_first() && self.metric.is_dense();
         let ahead = looks_ahead.then(|| self.differences_ahead(*width));
-        let mut count = LEAST_LENGTHS.next_multiple_of(*width);
+        let mut count = search.count().next_multiple_of(*width);
         self.probed_steps = 0;
         if let Some(ahead) = &ahead {
             let each = ahead.batch_len(0, &self.metric);
@@ -328,7 +327,7 @@ impl QuasiNewton {
         for place in 0..self.probed_steps {
             let u = &self.along(search.length(place));
             let Self { values, multipliers, metric, .. } = self;
-            ahead.push(0, Centre { u, values, multipliers, metric, domain }, &mut self.batch);
+            ahead.push(0, Centre { u, values, multipliers, metric }, &mut self.batch);
         }
     }
 
@@ -349,6 +348,10 @@ impl QuasiNewton {
         let ahead = (self.probed_steps > 0).then(|| self.differences_ahead(context.width));
         let each = ahead.as_ref().map_or(0, |ahead| ahead.batch_len(0, &self.metric) * width);
         let (steps, probes) = values.split_at(values.len() - self.probed_steps * each);
+        let is_wall = |row: &[f64]| row[0] == steps[0] && row[0] > self.values[0];
+        if steps.len() > width && steps.chunks_exact(width).all(is_wall) {
+            self.blocked_at = Some(self.differences.count);
+        }
         let trials = || steps.chunks_exact(width).map(|row| (self.merit(row), row));
         let lengths: Vec<f64> = (0..self.probed_steps).map(|at| search.length(at)).collect();
         let (is_over, here) = (search.tell(trials()), self.merit(&self.values));
@@ -367,7 +370,7 @@ impl QuasiNewton {
                 );
                 if !matches!(self.phase, Phase::Done) {
                     self.differences = ahead;
-                    self.read_probes(domain, 0, &probes[place * each..][..each]);
+                    self.read_probes(0, &probes[place * each..][..each]);
                 }
             }
             None if is_over => self.land(domain, search.landing),
@@ -379,13 +382,8 @@ impl QuasiNewton {
         self.gains.rotate_left(1);
         if let Some(Landing { length, merit, values }) = landing {
             self.gains[WINDOW - 1] = self.merit(&self.values) - merit;
-            let mut u = self.along(length);
-            self.snap(domain, &mut u);
+            (self.u, self.values, self.failures) = (self.along(length), values, 0);
             scale(&mut self.step, length);
-            for &(axis, _) in self.differences.axes.iter().filter(|it| it.1 > 0.0) {
-                self.step[axis] = (u[axis] - self.u[axis]) / self.metric.probe_size(axis);
-            }
-            (self.u, self.values, self.failures) = (u, values, 0);
             self.differences.follow(length * norm(&self.z), self.values[0]);
             self.last = Some((self.step.clone(), self.differences.gradients.clone()));
         } else if self.differences.sides() == 1 {
@@ -398,7 +396,9 @@ impl QuasiNewton {
         self.differences.count += 1;
         let holds_integers = self.differences.axes.len() < domain.dim;
         let pace = if holds_integers { PACE_WITH_INTEGERS } else { PACE };
-        let worthwhile = (knob("GN", 1.0) * self.differences.resolution(self.values[0]))
+        let worthwhile = self
+            .differences
+            .resolution(self.values[0], GAIN_OVER_NOISE)
             .max(pace * (self.values[0] - self.cost_to_beat));
         let stalled = self.failures == MAX_FAILURES || self.gains.iter().sum::<f64>() <= worthwhile;
         self.phase = if stalled { Phase::Done } else { Phase::Probing(0) };
@@ -412,9 +412,7 @@ impl QuasiNewton {
         self.differences.clear_noise();
         let is_pressed = self.prices.iter().any(|&price| price > 0.0);
         if self.failures == 1 && is_pressed {
-            let fresh =
-                if self.has_moving_integers() { Metric::along_axes } else { Metric::identity };
-            self.metric = fresh(domain.dim);
+            self.metric = Metric::identity(domain.dim);
             (self.differences.length, self.is_sized) = (FIRST_LENGTH, false);
             self.prices.fill(0.0);
         }
@@ -444,23 +442,14 @@ impl Solver for QuasiNewton {
         match &self.phase {
             &Phase::Probing(first) => {
                 let Self { u, values, multipliers, metric, .. } = self;
-                let centre = Centre { u, values, multipliers, metric, domain };
+                let centre = Centre { u, values, multipliers, metric };
                 self.differences.push(first, centre, &mut self.batch);
             }
             Phase::Correcting => _ = self.batch.push(&self.along(1.0)),
             Phase::Searching(search) => self.push_steps(&search.clone(), context),
             Phase::Done => unreachable!("a finished solver is not asked"),
         }
-        for row in 0..self.batch.len() {
-            if self.has_moving_integers() {
-                let mut u = self.batch[row].to_vec();
-                self.snap(domain, &mut u);
-                fold(domain, &mut self.batch[row]);
-                Self::fine_integers(domain).for_each(|(axis, _)| self.batch[row][axis] = u[axis]);
-            } else {
-                fold(domain, &mut self.batch[row]);
-            }
-        }
+        (0..self.batch.len()).for_each(|row| fold(domain, &mut self.batch[row]));
     }
 
     fn batch(&self) -> Rows<'_> {
@@ -473,7 +462,7 @@ impl Solver for QuasiNewton {
         let count = self.differences.count;
         match std::mem::replace(&mut self.phase, Phase::Done) {
             _ if self.seeks_value && self.best.values[0] < f64::INFINITY => {}
-            Phase::Probing(first) => self.read_probes(context.domain, first, &values),
+            Phase::Probing(first) => self.read_probes(first, &values),
             Phase::Correcting => self.correct(&values),
             Phase::Searching(search) => self.search(search, context, &values),
             Phase::Done => {}
