@@ -20,6 +20,8 @@ const MOST_MULTIPLIER: f64 = 1e3;
 const STARTS: usize = 6;
 const NEAREST_START: f64 = 0.01;
 const NEWTON_STEPS: usize = 4;
+/// Without constraints, a Newton step that is this short beside the place is the last.
+const SETTLED: f64 = 0.3;
 const BACKTRACKS: [f64; 4] = [1.0, 0.35, 0.1225, 0.042_875];
 
 /// The model's forecast at one place.
@@ -132,6 +134,9 @@ impl<'a> Acquisition<'a> {
             match trials.find(|trial| self.merit(trial) < self.merit(&best)) {
                 Some(better) => best = better,
                 None => break,
+            }
+            if constraints.is_empty() && norm(&step) < SETTLED * norm(&best.probe.z) {
+                break;
             }
         }
         best

@@ -111,10 +111,20 @@ pub fn lower_times(lower: &Matrix, len: usize, v: &[f64], out: &mut [f64]) {
 /// T' `v`, for the first `len` rows of a lower triangular T.
 pub fn lower_transposed_times(lower: &Matrix, len: usize, v: &[f64]) -> Vec<f64> {
     let mut out = vec![0.0; lower.stride()];
-    vectorised!(simd => for (i, &factor) in v[..len].iter().enumerate() {
-        let width = first_column(i) + TILE;
-        let (row, out) = (&lower[i][..width], &mut out[..width]);
-        for_lanes!(simd, width, |at| at.store(out, at.load(row).fused(at.splat(factor), at.load(out))));
+    vectorised!(simd => for column in (0..len).step_by(TILE) {
+        // Several sums, so that an addition need not wait for the one before.
+        let at = Wide(simd, column);
+        let mut sums = [at.splat(0.0); TILE_ROWS];
+        let (blocks, rest) = v[column..len].as_chunks::<TILE_ROWS>();
+        for (top, factors) in (column..).step_by(TILE_ROWS).zip(blocks) {
+            for r in 0..TILE_ROWS {
+                sums[r] = at.load(&lower[top + r]).fused(at.splat(factors[r]), sums[r]);
+            }
+        }
+        for (i, &factor) in (len - rest.len()..).zip(rest) {
+            sums[0] = at.load(&lower[i]).fused(at.splat(factor), sums[0]);
+        }
+        at.store(&mut out, (sums[0] + sums[1]) + (sums[2] + sums[3]));
     });
     out
 }

@@ -8,8 +8,8 @@ use fearless_simd::SimdBase;
 use super::factor::{TILE, TILE_ROWS, first_column, tile};
 use super::process::{Kernel, Process};
 use crate::numeric::math::exp;
-use crate::numeric::matrix::{Matrix, add_multiple};
-use crate::numeric::simd::{Lanes, Wide, for_lanes, vectorised};
+use crate::numeric::matrix::{Matrix, dot};
+use crate::numeric::simd::{Lanes, Wide, vectorised};
 
 /// Added to what a term is seen and expected to explain, so that an idle term keeps its weight.
 const PRIOR_SHARE: f64 = 0.3;
@@ -33,15 +33,16 @@ pub struct Evidence {
 impl Evidence {
     /// From the weights a of values of unit variance at the first `len` points.
     pub fn new(process: &Process, weights: &[f64], len: usize, by_places: bool) -> Self {
-        let Process { kernel, points, inverse, norms, .. } = process;
+        let Process { kernel, points, columns, inverse, norms, .. } = process;
         let (dim, end) = (points.dim(), len.next_multiple_of(TILE));
         let (mut seen, mut expected, mut by_length) = ([0.0; 4], [0.0; 4], 0.0);
         // A symmetric X is held as H, with X = H + H': its tiles on the diagonal are halved.
         // With P = w3 W m', the slope by the metric is Z' [diag(w2 W v + P 1) - P] Z. The
         // linear term is left out, since it would shrink the steps along a steady slope to nothing.
         let (mut inverses, mut halves) =
-            (Matrix::zeros(TILE_ROWS, end), Matrix::zeros(1, process.room()));
-        let (mut diagonal, mut pulled) = (vec![0.0; end], Matrix::zeros(len, dim));
+            (Matrix::zeros(TILE_ROWS, end), Matrix::zeros(TILE_ROWS, process.room()));
+        // The diagonal term, and Z' H and H Z for the rest.
+        let (mut diagonal, mut pulled) = (vec![0.0; end], Matrix::zeros(dim, end));
         let mut by_place = Matrix::zeros(if by_places { len } else { 0 }, dim);
         vectorised!(simd => for top in (0..len).step_by(TILE_ROWS) {
             let first = first_column(top);
@@ -71,7 +72,7 @@ impl Evidence {
                     sums[7] += w * others * kernel.bowl + p;
                     let sum = at.load(&diagonal) + w * (norms[i] * kernel.bowl) + p;
                     at.store(&mut diagonal, sum);
-                    at.store(&mut halves[0], -p);
+                    at.store(&mut halves[i - top], -p);
                 }
                 let totals = sums.map(|sum| sum.to_array().iter().sum::<f64>());
                 for j in 0..3 {
@@ -80,29 +81,37 @@ impl Evidence {
                 }
                 by_length -= 2.0 * totals[6];
                 diagonal[i] += totals[7];
-                halves[0][..first].fill(0.0);
-                points.combine_with(simd, &halves[0], &mut pulled[i]);
-                for j in first..by_place.len() {
-                    let (row, point, factor) = (&mut by_place[j], &points[i], halves[0][j]);
-                    for_lanes!(simd, row.len(), |at| at.store(row, at.load(row) + at.load(point) * factor));
+                if by_places {
+                    halves[i - top][..first].fill(0.0);
+                    points.combine_with(simd, &halves[i - top], &mut by_place[i]);
+                }
+            }
+            (len - top..TILE_ROWS).for_each(|r| halves[r].fill(0.0));
+            for column in (first..end).step_by(TILE) {
+                let at = Wide(simd, column);
+                let rows = [at.load(&halves[0]), at.load(&halves[1]), at.load(&halves[2]), at.load(&halves[3])];
+                for axis in 0..dim {
+                    let mut sum = at.load(&pulled[axis]);
+                    for (row, &z) in rows.into_iter().zip(&columns[axis][top..top + TILE_ROWS]) {
+                        sum = row.fused(at.splat(z), sum);
+                    }
+                    at.store(&mut pulled[axis], sum);
                 }
             }
         });
-        let mut half = Matrix::zeros(dim, dim);
-        vectorised!(simd => for i in 0..len {
-            let (point, pulled) = (&points[i], &mut pulled[i]);
-            add_multiple(pulled, diagonal[i] / 2.0, point);
-            if by_places {
-                add_multiple(&mut by_place[i], 1.0, pulled);
-                add_multiple(&mut by_place[i], diagonal[i] / 2.0, point);
+        let mut by_metric = Matrix::zeros(dim, dim);
+        for axis in 0..dim {
+            for i in 0..by_place.len() {
+                by_place[i][axis] += pulled[axis][i] + diagonal[i] * points[i][axis];
             }
-            for axis in 0..dim {
-                let row = &mut half[axis];
-                for_lanes!(simd, row.len(), |at| at.store(row, at.load(row) + at.load(pulled) * point[axis]));
+            let terms = diagonal.iter().zip(&columns[axis]);
+            pulled[axis].iter_mut().zip(terms).for_each(|(sum, (x, z))| *sum += x / 2.0 * z);
+            for other in 0..dim {
+                let half = dot(&pulled[axis], &columns[other]);
+                by_metric[axis][other] += half;
+                by_metric[other][axis] += half;
             }
-        });
-        let mut by_metric = half.clone();
-        (0..dim).for_each(|i| (0..dim).for_each(|j| by_metric[i][j] += half[j][i]));
+        }
         Self { seen, expected, by_length, by_metric, by_place }
     }
 

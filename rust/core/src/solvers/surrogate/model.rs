@@ -77,7 +77,7 @@ impl Model {
         let least = rows.iter().map(|row| row[0]).fold(f64::MAX, f64::min).max(f64::MIN);
         let height = |row: &[f64]| (row[0] - least).max(0.0);
         let mut sorted: Vec<f64> = rows.iter().map(|row| height(row)).collect();
-        sorted.sort_unstable_by(f64::total_cmp);
+        sorted.sort_unstable_by_key(|height| (height + 0.0).to_bits());
         let top = highest_good(&sorted, dim).unwrap_or(0.0);
 
         // Where a broken constraint explains a failure, only the constraints are modelled.

@@ -12,7 +12,7 @@ use super::factor::{
 };
 use crate::numeric::math::exp;
 use crate::numeric::matrix::{Matrix, add_multiple, dot, zero_row};
-use crate::numeric::simd::{Lanes, Wide, for_lanes, vectorised};
+use crate::numeric::simd::{Lanes, Wide, for_lanes, sum_lanes, vectorised};
 
 /// Beyond this argument Matern's function is below rounding, and would soon be subnormal.
 const FARTHEST: f64 = 50.0;
@@ -64,7 +64,7 @@ pub struct Process {
     pub kernel: Kernel,
     pub points: Matrix,
     /// The transpose of `points`.
-    columns: Matrix,
+    pub columns: Matrix,
     pub norms: Vec<f64>,
     /// 1 for each point.
     present: Vec<f64>,
@@ -218,13 +218,16 @@ impl Process {
         let (radial, factor) = (self.radial(probe, weights), 4.0 * self.kernel.matern);
         let (mut hessian, mut pulls) = (Matrix::zeros(dim, dim), vec![0.0; room]);
         vectorised!(simd => for axis in 0..dim {
-            // Row j is the sum of p_i (z_i - z), with p_i = 4 w3 a_i m''_i (z_i - z)_j.
+            // Entry (j, k) is the sum of 4 w3 a_i m''_i (z_i - z)_j (z_i - z)_k.
             for_lanes!(simd, room, |at| {
                 let offset = at.load(&self.columns[axis]) - probe.z[axis];
                 at.store(&mut pulls, offset * at.load(weights) * at.load(&probe.bends) * factor)
             });
-            self.points.combine_with(simd, &pulls, &mut hessian[axis]);
-            add_multiple(&mut hessian[axis], -dot(&pulls, &self.present), &probe.z);
+            for other in 0..=axis {
+                let (column, z) = (&self.columns[other][..room], probe.z[other]);
+                let entry = sum_lanes!(simd, room, |at| at.load(&pulls) * (at.load(column) - z));
+                (hessian[axis][other], hessian[other][axis]) = (entry, entry);
+            }
             hessian[axis][axis] += radial;
         });
         hessian

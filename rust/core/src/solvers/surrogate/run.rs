@@ -80,14 +80,16 @@ impl Run {
 
     /// The sample of least merit, f plus the weighted violations, and that merit.
     pub fn best(&self) -> (usize, f64) {
-        let ranks = (0..self.samples.len()).map(|i| {
-            let row = self.samples.row(i);
-            let violation = penalty(&row[1..], &self.equalities, &self.penalties);
-            (i, (row[0] + violation, violation))
-        });
-        let none = (0, (f64::INFINITY, f64::INFINITY));
-        let (best, (merit, _)) = ranks.fold(none, |a, b| if b.1 < a.1 { b } else { a });
-        (best, merit)
+        let mut best = (0, f64::INFINITY, f64::INFINITY);
+        for (i, row) in self.samples.rows().enumerate() {
+            if row[0] <= best.1 {
+                let violation = penalty(&row[1..], &self.equalities, &self.penalties);
+                if (row[0] + violation, violation) < (best.1, best.2) {
+                    best = (i, row[0] + violation, violation);
+                }
+            }
+        }
+        (best.0, best.1)
     }
 
     /// Writes `count` points, and learns; or returns false, if the values show nothing.

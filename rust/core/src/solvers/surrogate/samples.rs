@@ -34,6 +34,10 @@ impl Samples {
         &self.values[index * self.width..][..self.width]
     }
 
+    pub fn rows(&self) -> impl Iterator<Item = &[f64]> {
+        self.values.chunks_exact(self.width)
+    }
+
     pub fn push(&mut self, point: &[f64], row: &[f64]) {
         debug_assert_eq!(row.len(), self.width);
         self.points.push(point);
