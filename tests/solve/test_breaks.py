@@ -277,3 +277,28 @@ def test_a_point_that_breaks_an_executor_blocks_only_two_calls(path):
     with pytest.raises(BrokenExecutor), pytest.warns(RuntimeWarning, match="counts as failed"):
         solve()
     assert solve().nfev == 60
+
+
+@pytest.mark.parametrize("method", ["auto", "pso"])
+@pytest.mark.parametrize("rule", [{}, {"target": 1.25, "integrality": [False, True]}], ids=str)
+def test_tasks_side_by_side_on_workers_resume_with_no_point_repeated(method, rule, path):
+    options = {"method": method, "seed": 1, "max_evals": 500, "batch_size": 8} | rule
+    unbroken, seen, due = Recorder(bumpy), [], []
+
+    def uneven(x):
+        time.sleep(0.003 * (len(seen) % 8 == 0))
+        if len(seen) >= due[0] and due[1] == "exception":
+            raise ArithmeticError
+        seen.append(x.tobytes())
+        return bumpy(x)
+
+    expected = essaim.minimize(unbroken, BOX, **options)
+    options |= {"checkpoint": path, "verify_checkpoint": False}
+    with ThreadPoolExecutor(8) as threads:
+        options |= {"workers": threads, "callback": lambda _: len(seen) >= due[0]}
+        for due[:] in [(5, "exception"), (40, ""), (150, "exception"), (300, ""), (np.inf, "")]:
+            with suppress(ArithmeticError):
+                result = essaim.minimize(uneven, BOX, **options)
+    assert_same(result, expected)
+    if not rule:  # Past a target, tasks that had run ahead have evaluated points that do not count.
+        assert sorted(seen) == sorted(point.tobytes() for point in unbroken.points)
