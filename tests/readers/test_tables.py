@@ -328,6 +328,10 @@ def test_settings_tell_solvers_apart(read):
         ("Function,fmin,fmin_powell\nF1,1,3\n", "fmin fmin_powell"),
         ("problem,solver,fmin,f\np,a,0,1\np,b,0,2\n", "reference a b"),
         ("problem,solver,fmin\np,a,1\np,b,2\n", "a b"),
+        ("fid,iid,PSO,DE\n1,1,3,2\n1,2,3,2\n", "PSO DE"),
+        ("problem,solver,fun,maxcv\np,a,1,0\np,b,0,1e-9\n", "a b"),
+        ("problem,solver,fun,maxcv,feasible\np,a,1,0,yes\np,b,0,3,no\n", "a b"),
+        ("problem,a_time,b_time\np,1,2\n", "a_time b_time"),
         ("Unnamed: 0.1,Unnamed: 0,case,a\n0,0,p,1\n", "a"),
     ],
 )
@@ -336,10 +340,18 @@ def test_loosely_named_columns_go_by_their_cells(read, text, columns):
 
 
 @pytest.mark.parametrize(
-    ("name", "cell"), [("Checked by", "me"), ("Remarks", ""), ("a std", "0.1"), ("Rank", "2")]
+    ("name", "cell"),
+    [
+        ("Checked by", "me"),
+        ("Remarks", ""),
+        ("a std", "0.1"),
+        ("Rank", "2"),
+        ("Time (s)", "0.1"),
+        ("a time", "0.1"),
+    ],
 )
 def test_a_column_that_is_no_solver_is_left_out_with_a_warning(read, name, cell):
-    with pytest.warns(UserWarning, match=f"'a', 'b' as solvers. Left out '{name}'"):
+    with pytest.warns(UserWarning, match=re.escape(f"'a', 'b' as solvers. Left out '{name}'")):
         assert read(f"problem,a,{name},b\np,1,{cell},2\n").columns.tolist() == ["a", "b"]
 
 
@@ -351,6 +363,10 @@ def test_a_column_that_is_no_solver_is_left_out_with_a_warning(read, name, cell)
         ("F,a,b\nF1,1,2\n+/=/-,1/0/0,0/0/1\n", "looks like a summary"),
         ("F,a,b\nF1,1,2\nNo. of wins,1,0\n", "looks like a summary"),
         ("F,stat,a\nF1,Mean,2\nF1,Std,1\n", "a row for each of Mean, Std"),
+        ("problem,solver,fun,maxcv\np,a,1,0\np,b,-5,3\n", "'maxcv' shows runs that broke"),
+        ("dataset,method,accuracy\np,a,0.9\np,b,0.5\n", "the least result wins"),
+        ("F,a,b\nF1,1.2 ± 0.1,2 ± 0.3\n", "a mean ± a deviation"),
+        ("Algorithm,F1,F2\na,1,2\nb,3,4\n", "transpose"),
         ("F,fmin,a\nF1,100,0.5\n", "named like the optimum, but a solver is below it"),
     ],
 )

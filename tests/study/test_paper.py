@@ -120,6 +120,9 @@ def test_an_imported_table_has_the_statistics_of_the_runs(tmp_path):
     [
         (lambda frame: frame.drop(columns="value"), "the columns problem, solver, value"),
         (lambda frame: frame.assign(value="soon"), "value must hold numbers"),
+        (lambda frame: frame.assign(status=[0, 0, 0, 2]), "'status' may say which runs failed"),
+        (lambda frame: frame.assign(maxcv=[0, 0, 0, 2]), "broke their constraints"),
+        (lambda frame: pd.DataFrame({"a": [1.0], "found": [True]}), "'found' is no solver"),
         (lambda frame: frame.assign(seed=0), "two runs"),
         (lambda frame: frame.assign(solver=None), "solver has an empty cell"),
     ],
@@ -127,6 +130,25 @@ def test_an_imported_table_has_the_statistics_of_the_runs(tmp_path):
 def test_a_table_that_is_no_study(change, words):
     with pytest.raises(ValueError, match=words):
         Study.from_table(change(frame_of(np.ones((1, 2, 2)))))
+
+
+@pytest.mark.parametrize(
+    "flag",
+    [
+        {"success": [False, True]},
+        {"Feasible": [0, 1], "maxcv": [3, 0]},
+        {"timed_out": [True, False], "status": [5, 0]},
+    ],
+)
+def test_an_imported_run_that_is_flagged_as_failed_earns_nothing(flag):
+    frame = frame_of(np.array([[[1.0], [2.0]]])).assign(**flag)
+    assert Study.from_table(frame).table().iloc[0].tolist() == ["1 of 1 failed", "2.00e+00"]
+
+
+def test_an_imported_table_may_name_its_columns_as_a_file_may():
+    frame = frame_of(np.arange(12.0).reshape(2, 2, 3))
+    renamed = frame.set_axis(["Function", "Algorithm", "Run", "Best"], axis=1)
+    assert Study.from_table(renamed).runs.equals(Study.from_table(frame).runs)
 
 
 @pytest.fixture

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from essaim.profiles import names
 from essaim.profiles.table import FACTS, INSTANCE
 from essaim.study.run import Run
 
@@ -33,6 +34,7 @@ def runs_of_table(frame: pd.DataFrame) -> list[Run]:
         except (TypeError, ValueError) as error:
             raise ValueError(f"{name} must hold numbers, with NaN for a failure: {error}") from None
     table = table.astype(dict.fromkeys(("value", *FACTS), float))
+    table.loc[_failures(table), "value"] = np.nan
     _name_problems(table)
     seeds = table.get("seed", table.groupby(["problem", "solver"]).cumcount())
     whole = pd.to_numeric(seeds, errors="coerce")
@@ -45,6 +47,7 @@ def runs_of_table(frame: pd.DataFrame) -> list[Run]:
 
 def _long(frame: pd.DataFrame) -> pd.DataFrame:
     frame = frame.rename(columns=_usual).rename_axis([*map(_usual, frame.index.names)])
+    frame = _with_usual_roles(frame)
     given = {*frame.columns, *frame.index.names}
     is_long = "solver" in given
     if not given & {"solver", "problem", "function"}:
@@ -54,6 +57,8 @@ def _long(frame: pd.DataFrame) -> pd.DataFrame:
     if not is_long:
         if "value" in table:
             raise ValueError("a table with a column value needs one named solver")
+        for name in table.select_dtypes(bool):
+            raise ValueError(f"the column {name!r} is no solver's values; mark failures by NaN")
         about = [name for name in table if name in _KNOWN]
         table = table.melt(about, var_name="solver", value_name="value")
     table = table.reset_index(drop=True)
@@ -73,6 +78,46 @@ def _long(frame: pd.DataFrame) -> pd.DataFrame:
 
 def _usual(name: object) -> object:
     return name.lower() if isinstance(name, str) and name.lower() in _KNOWN else name
+
+
+def _with_usual_roles(frame: pd.DataFrame) -> pd.DataFrame:
+    """A long table may name its columns as `read_table` allows, such as Algorithm and Run."""
+    given = {_OTHER_NAMES.get(name, name) for name in map(str, [*frame, *frame.index.names])}
+    others = [name for name in frame if isinstance(name, str) and name not in _KNOWN]
+    roles = {names.role_of(name): name for name in reversed(others)}
+    if "solver" not in given and "solver" not in roles:
+        return frame
+    for name in others:
+        if name.lower() in names.VALUES:
+            roles.setdefault("value", name)
+    if "function" in given:
+        given.add("problem")
+    return frame.rename(columns={roles[role]: role for role in roles.keys() & {*_KNOWN} - given})
+
+
+def _failures(table: pd.DataFrame) -> "pd.Series[bool]":
+    """The rows that a flag such as `success` calls failures. A code cannot be understood."""
+    flags, doubts = [], []
+    for name, cells in table.items():
+        plain = names.plain(str(name))
+        says_success = names.SAYS_SUCCESS.fullmatch(plain)
+        is_status = names.SAYS_STATUS.fullmatch(plain) or (says_success and cells.dtype.kind == "O")
+        is_binary = cells.notna().any() and cells.dropna().isin([True, False, 0, 1]).all()
+        if is_binary and names.SAYS_FAILURE.fullmatch(plain):
+            flags.append(cells.isin([True, 1]))
+        elif is_binary and says_success:
+            flags.append(~cells.isin([True, 1]))
+        elif names.VIOLATION.fullmatch(plain):
+            if (pd.to_numeric(cells, errors="coerce") > names.NEGLIGIBLE_VIOLATION).any():
+                doubts.append(names.violation_message(name))
+        elif is_status and cells.nunique() > 1:
+            doubts.append(
+                f"the column {name!r} may say which runs failed; add a column success of "
+                "True and False, or leave this one out"
+            )
+    if doubts and not flags:
+        raise ValueError(doubts[0])
+    return pd.Series(np.any(flags, axis=0), table.index)
 
 
 def _name_problems(table: pd.DataFrame) -> None:

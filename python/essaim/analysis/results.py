@@ -84,7 +84,7 @@ class Study:
 
         `frame` has the columns `problem`, `solver`, `seed` and `value`, where NaN is a failure, or
         is what `profiles.read_table` returns. `dim`, `function`, `instance`, `group`, `optimum`
-        and `f0` are read too.
+        and `f0` are read too, and a flag such as `success`.
 
         >>> import essaim, pandas as pd
         >>> frame = pd.DataFrame({"problem": "p", "solver": ["a", "b"], "seed": 0, "value": [2, 1]})

@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from essaim.arrays import Floats
-from essaim.readers import names
-from essaim.readers.names import plain, role_of
+from essaim.profiles import names
+from essaim.profiles.names import plain, role_of
 from essaim.readers.numbers import FAILURE_WORDS, is_value, parse_all
 from essaim.readers.sheets import Sheet
 
@@ -57,13 +57,17 @@ class Columns:
         self._read_roles()
         self._find_problems()
         self._read_statuses()
+        self._check_violations()
         if "solver" not in self.roles:
             self._leave_out_others()
         self._find_facts()
         if not self.results:
             raise ValueError(f"there is no column of results, only {', '.join(sheet.names)}")
         if "problem" not in self.roles and self.roles.keys() & {"solver", "seed"}:
-            raise ValueError("a table with a column of solvers or seeds needs one named problem")
+            raise ValueError(
+                "a table with a column of solvers or seeds needs one named problem; "
+                "if each problem is a column, transpose it"
+            )
         self.others: list[int] = []
         """The columns of a long table that might have held the results."""
         if "solver" in self.roles:
@@ -158,6 +162,17 @@ class Columns:
             if failed is not None or names.SAYS_STATUS.fullmatch(self._plain[place]):
                 self.results.remove(place)
 
+    def _check_violations(self) -> None:
+        """How much is too much is the author's to say. An outcome in words or a flag says it."""
+        for place in list(self.results):
+            is_chosen = self.sheet.names[place].lower() == (self._options.value or "").lower()
+            is_result = is_chosen or len(self.results) == 1 or self._is_text(place)
+            if is_result or not names.VIOLATION.fullmatch(self._plain[place]):
+                continue
+            if not self.failed and (self.numbers([place]) > names.NEGLIGIBLE_VIOLATION).any():
+                raise ValueError(names.violation_message(self.sheet.names[place]))
+            self.results.remove(place)
+
     def _is_flag(self, place: int) -> bool:
         name = self._plain[place]
         return bool(names.SAYS_SUCCESS.fullmatch(name) or names.SAYS_FAILURE.fullmatch(name))
@@ -204,6 +219,7 @@ class Columns:
             for place in self.results
             if self._is_text(place)
             or (names.NO_SOLVER.fullmatch(self._plain[place]) and not self._is_lettered(place))
+            or self._is_cost_of_another(place)
         ]
         if len(others) < len(self.results):
             self.guessed += others
@@ -242,6 +258,13 @@ class Columns:
         name = self._plain[place]
         return len(name) == 1 and chr(ord(name) - 1) in self._plain
 
+    def _is_cost_of_another(self, place: int) -> bool:
+        """Whether it is named like `PSO time`, beside `PSO`."""
+        name = self._plain[place]
+        return bool(names.COST_SUFFIX.search(name)) and any(
+            names.COST_SUFFIX.sub("", name) == self._plain[other] for other in self.results
+        )
+
     def _is_whole(self, place: int) -> bool:
         with suppress(ValueError):
             sizes = self.numbers([place])[0]
@@ -274,6 +297,11 @@ class Columns:
         value = self._options.value
         numeric = [place for place in self.results if not self._is_text(place)] or self.results
         if value is None and len(numeric) == 1:
+            if names.GAIN.fullmatch(self._plain[numeric[0]]):
+                raise ValueError(
+                    f"the least result wins, but more {self.sheet.names[numeric[0]]!r} is usually "
+                    "better; negate the column, or set value to it if less is better"
+                )
             return numeric[0]
         for wanted in names.VALUES if value is None else [value.lower()]:
             found = [place for place in self.results if self.sheet.names[place].lower() == wanted]

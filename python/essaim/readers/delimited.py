@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from essaim.profiles.names import holds_words, role_of
 from essaim.readers import sheets
 from essaim.readers.files import check_cells
-from essaim.readers.names import holds_words, role_of
 from essaim.readers.numbers import USUAL_FAILURES, is_value
 from essaim.readers.sheets import SAMPLE, NoTableError, Sheet
 
@@ -23,6 +23,7 @@ _OPENING_ROWS = SAMPLE
 _ROWS_JUDGED = 20
 _RULE = re.compile(r"[-+|: \t]+")
 _QUOTED = re.compile(r'"(?<![^,;\t\n ]")[^"]*(?:""[^"]*)*"')
+_MEAN_AND_DEVIATION = re.compile(r"\d ?(±|\+/-) ?\d")
 _RESTORED = str.maketrans("\r\uffff", "\n\0")
 # Before 3.1, pandas' default parser can lose digits.
 _EXACT: dict[str, Any] = (
@@ -40,6 +41,8 @@ def read(text: str, decimal: str | None) -> Sheet:
     # Decimal commas can make as many numbers as the true delimiter, so the comma loses a tie.
     delimiter = max(fits, key=fits.__getitem__)
     numbers, by_spaces = fits[delimiter][0], _fit(opening, SPACES)[0]
+    if not numbers and _MEAN_AND_DEVIATION.search("".join(opening[-2:])):
+        raise ValueError("its cells hold a mean ± a deviation; keep one number in each")
     if numbers or not by_spaces:
         try:
             return _sheet(lines, delimiter, decimal)

@@ -9,8 +9,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from essaim.arrays import Floats
+from essaim.profiles import names
 from essaim.profiles.table import FACTS
-from essaim.readers import names
 from essaim.readers.columns import Columns, Options
 from essaim.readers.files import check_cells
 from essaim.readers.numbers import is_value, parse_all

@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 from itertools import zip_longest
 from typing import Any
 
+from essaim.profiles.names import role_of
 from essaim.readers.files import check_cells
-from essaim.readers.names import role_of
 from essaim.readers.numbers import is_value
 
 Row = tuple[int, list[str]]
