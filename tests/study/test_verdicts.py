@@ -140,3 +140,30 @@ def test_weights_count_as_repeated_rows():
         assert make(values, weights=weights)(levels) == pytest.approx(make(repeated)(levels))
     with pytest.raises(ValueError, match="weights"):
         profiles.performance(pd.DataFrame(values), weights=-weights)
+
+
+def test_runs_below_a_wrong_optimum_are_not_tied():
+    spread = np.arange(6) / 100
+    study = Study(
+        runs_of("a", {"f": {1: [-2, -2, -2, -2, -2, -2 + 1e-12]}}, optimum=7)
+        + runs_of("b", {"f": {1: spread - 1}}, optimum=7)
+    )
+    assert study.table("a").iloc[0].tolist() == [
+        "-2.00e+00 ± 0",
+        "-9.75e-01 ± 1.9e-02 \N{MINUS SIGN}",
+    ]
+    assert "on f-2d-i1 it is 7, and a run reached 5." in study.cautions()[0]
+
+
+def test_runs_below_a_rounded_optimum_are_tied():
+    study = Study(
+        runs_of("a", {"f": {1: [-3e-5]}}, optimum=-1.0316)
+        + runs_of("b", {"f": {1: [-2e-5]}}, optimum=-1.0316)
+    )
+    assert study.table().iloc[0].tolist() == ["0", "0"]
+    assert not study.cautions()
+
+
+def test_one_problem_makes_no_lead_sure():
+    study = Study(runs_of("a", {"f": {1: [1, 4]}}) + runs_of("b", {"f": {1: [2, 3.9]}}))
+    assert study.ranking()["beats_next"].isna().all()

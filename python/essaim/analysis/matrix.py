@@ -19,6 +19,8 @@ Budget = float | Callable[[int], float] | None
 """A number of evaluations, or a function from the dimension to it; None for the whole run."""
 
 _NO_RUN = -1
+# A printed optimum is rounded, and an equality's tolerance lets a run pass it a little.
+_OPTIMUM_SLACK = 1e-4
 
 
 class RunMatrix:
@@ -87,6 +89,12 @@ class RunMatrix:
     def references(self) -> Floats:
         """For each row, the problem's optimum if it is known, else the best value found."""
         return np.where(np.isnan(self.optima), self.least(self._final_values), self.optima)
+
+    def floors(self) -> Floats:
+        """For each row, its optimum, or the best value found if that is clearly below it."""
+        least = self.least(self._final_values)
+        slack = _OPTIMUM_SLACK * np.maximum(abs(self.optima), self.units())
+        return np.where(least < self.optima - slack, least, self.optima)
 
     def units(self) -> Floats:
         """For each row, 1, or its problem's widest starting gap if that is less.

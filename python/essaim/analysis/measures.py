@@ -58,15 +58,17 @@ def samples(
     """Each solver's gaps on each function, over its instances and seeds; 0 where it succeeded.
 
     Without a known optimum they are the values themselves, or for a function of several
-    instances, the gaps to the best value found on each.
+    instances, the gaps to the best value found on each. Below an optimum that was beaten they
+    are negative.
     """
     firsts = np.unique(matrix.problems, return_index=True)[1]
     several = (np.bincount(matrix.functions[firsts]) > 1)[matrix.functions]
     known = ~np.isnan(matrix.optima)
     offsets = np.where(known | several, np.nan_to_num(matrix.references()), 0)
     values = matrix.values(budget)
-    solved = values <= (matrix.optima + precisions(matrix, within))[:, None]
-    gaps = matrix.of_runs(np.where(solved, 0, values - offsets[:, None]))
+    floors = matrix.floors()[:, None]
+    solved = values <= floors + precisions(matrix, within)[:, None]
+    gaps = matrix.of_runs(np.where(solved, floors, values) - offsets[:, None])
     cells = matrix.functions[matrix.rows] * values.shape[1] + matrix.columns
     order = np.argsort(cells, kind="stable")
     found: statistics.Samples = {}

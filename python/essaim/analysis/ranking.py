@@ -22,6 +22,8 @@ _ROUNDING = 1e-9
 def by_area(quality: QualityProfile) -> pd.DataFrame:
     """The `area` of each solver, best first, and the chance that it `beats_next`."""
     areas, wins = quality.area(R1), quality.win_probability(r1=R1)
+    if quality.problems == 1:  # every resampled test set is the same, so any lead would look sure
+        wins = np.full_like(wins, np.nan)
     order = np.argsort(-areas, kind="stable")
     return pd.DataFrame(
         {"area": areas[order], "beats_next": [*wins[order[:-1], order[1:]], np.nan]},
@@ -89,6 +91,21 @@ def mishaps(runs: pd.DataFrame, source: str) -> list[str]:
             "profiles measure there from the worst first value of any solver."
         )
     return notes
+
+
+def beaten_optima(matrix: RunMatrix) -> list[str]:
+    """A sentence, if some run ended clearly below its problem's optimum."""
+    floors = matrix.floors()
+    places = np.flatnonzero((floors < matrix.optima)[matrix.rows])
+    if not len(places):
+        return []
+    problems = {matrix.runs[place].problem for place in places}
+    run, least = matrix.runs[places[0]], floors[matrix.rows[places[0]]]
+    return [
+        f"The stated optimum was beaten on {counted(len(problems), 'problem')}: on {run.problem} "
+        f"it is {run.optimum:.6g}, and a run reached {least:.6g}. Check it: success rates and "
+        "targets still count from it."
+    ]
 
 
 def unequal_budgets(matrix: RunMatrix, budget: Budget) -> list[str]:

@@ -200,9 +200,9 @@ class Study:
     def ranking(self, budget: Budget = None, *, by: str | None = None) -> pd.DataFrame:
         """The solvers, best first, by the area under the quality profile with `r1=5`.
 
-        `beats_next` is the share of resampled test sets on which a solver stays above the next.
-        `by` ranks them apart for each `"dim"`, `"function"` or `"group"`. It warns if problems are
-        left out, or if logged budgets were unequal.
+        `beats_next` is the share of resampled test sets on which a solver stays above the next,
+        or NaN with one problem. `by` ranks them apart for each `"dim"`, `"function"` or `"group"`.
+        It warns if problems are left out, or if logged budgets were unequal.
         """
         for note in self._pairing.left_out_functions() + self._unequal_budgets(budget):
             warnings.warn(note, stacklevel=2)
@@ -234,7 +234,8 @@ class Study:
         """What a reader must know before trusting the ranking, in sentences."""
         pairing = self._pairing
         notes = pairing.left_out_instances() + pairing.left_out_functions()
-        return notes + self._unequal_budgets(budget) + ranking.mishaps(self._frame, self.source)
+        notes += self._unequal_budgets(budget) + ranking.beaten_optima(self._all)
+        return notes + ranking.mishaps(self._frame, self.source)
 
     def rank_tests(
         self, *, budget: Budget = None, within: float | None = None, alpha: float = 0.05
