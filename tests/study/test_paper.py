@@ -75,9 +75,20 @@ def test_a_large_table_is_cut_into_blocks_that_lose_no_cell():
     assert max(block.count("\n") for block in latex.split(r"\begin{tabular}")) < 35
 
 
+def test_each_block_of_a_wide_summary_names_its_rows():
+    summary = Study.from_table(frame_of(np.random.default_rng(0).random((2, 3, 2)) / 1e9)).summary()
+    blocks = tables.to_latex(summary).split(r"\begin{tabular}")[1:]
+    headers = [block.splitlines()[2].removesuffix(r" \\").split(" & ") for block in blocks]
+    assert [header[:2] for header in headers] == [["problem", "solver"]] * 2
+    assert headers[0][2:] + headers[1][2:] == [name.replace("_", r"\_") for name in summary]
+
+
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="LaTeX is not installed")
 def test_the_latex_compiles_and_fits_the_page(study, tmp_path):
-    body = wide_table().to_latex() + study.table("a").to_latex()
+    names = ["differential_evolution", "inertia=(0.9, 0.4), population=100", "L-BFGS-B"]
+    large = Study.from_table(frame_of(np.random.default_rng(0).normal(size=(20, 3, 2)), names))
+    others = [large.short_summary(), large.rank_tests(), large.runs, large.ranking()]
+    body = "\n".join(map(tables.to_latex, [wide_table(), study.table("a"), *others]))
     source = rf"\documentclass{{article}}\begin{{document}}{body}\end{{document}}"
     (tmp_path / "paper.tex").write_text(source, encoding="utf-8")
     command = ["pdflatex", "-interaction=nonstopmode", "paper.tex"]

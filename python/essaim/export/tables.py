@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from essaim.export import paper
+from essaim.export import layout, paper
 from essaim.export.latex import escaped
 
 # A spreadsheet runs a cell that starts with one of these as a formula.
@@ -30,6 +30,7 @@ _HEADINGS = {
     "q3": "Upper quartile",
     "std": "Deviation",
 }
+_MOST_LABELS = 3
 _MARKDOWN_MARKUP = re.compile(r"[\\`*\[\]<>|$~&]|(?<![^\W_])_|_(?![^\W_])")
 
 
@@ -94,12 +95,19 @@ def to_markdown(table: pd.DataFrame) -> str:
 
 
 def to_latex(table: pd.DataFrame) -> str:
-    """A `tabular` that needs no package."""
+    """One `tabular`, or as many as it takes for each to fit the page. It needs no package."""
     if isinstance(table, paper.PaperTable):
         return paper.to_latex(table)
     cells = Cells(table)
-    header, *rows = (" & ".join(line) + r" \\" for line in cells.aligned(escaped))
     columns = "".join("r" if numeric else "l" for numeric in cells.numeric)
+    if not layout.fits_as_it_is([cells.header, *cells.rows]):
+        # The index names a row; or, if it only counts them, the first columns of words do.
+        labels = len(columns) - len(table.columns)
+        labels = labels or min(len(columns) - len(columns.lstrip("l")), _MOST_LABELS)
+        longest = layout.LONGEST_LABEL
+        texts = [[layout.wrapped(cell, longest) for cell in row] for row in cells.rows]
+        return layout.Layout(cells.header, texts, columns, labels).written()
+    header, *rows = (" & ".join(line) + r" \\" for line in cells.aligned(escaped))
     lines = [rf"\begin{{tabular}}{{{columns}}}", r"\hline", header, r"\hline", *rows, r"\hline"]
     return "\n".join([*lines, r"\end{tabular}", ""])
 
