@@ -212,3 +212,19 @@ def test_a_pdf_has_truetype_fonts_and_no_curve_hides_on_black(runs):
     assert not any(same_color(line.get_color(), "black") for line in ax.lines)
     ax.figure.savefig(pdf := io.BytesIO(), format="pdf")
     assert b"/FontFile2" in pdf.getvalue() and b"/Type3" not in pdf.getvalue()
+
+
+@pytest.mark.parametrize(
+    "draw",
+    [
+        lambda runs, ax: plot.heatmap(runs, "solver", "dim", ax=ax),
+        lambda runs, ax: plot.convergence(runs, runs.problems[0], ax=ax),
+        lambda runs, ax: plot.landscape(sum, [(0, 1)] * 2, resolution=5, ax=ax),
+    ],
+)
+def test_titles_and_colour_bars_shrink_with_the_other_type(runs, draw):
+    ax = detached_axes()
+    ax.figure.set_size_inches(3.5, 2.6)
+    draw(runs, ax)
+    texts = [t for a in ax.figure.axes for t in (a.title, a.yaxis.label, *a.get_yticklabels())]
+    assert max(text.get_fontsize() for text in texts) < 9

@@ -51,6 +51,7 @@ def convergence(
     style.label_axes(ax, "Evaluations", label)
     if problem is not None or len(study.problems) == 1:
         ax.set_title(problem or study.problems[0], **style.AS_TYPED)
+        style.fit_type(ax)
     ax.set_xscale("log" if log_x else "linear")
     curves = {}
     for solver in study.solvers:

@@ -114,5 +114,6 @@ def _shade(ax: Axes, xs: Floats, ys: Floats, values: Floats) -> None:
     )
     # Enough digits to tell the levels apart, even on top of a large constant.
     digits = next(n for n in range(3, 18) if len({f"{x:.{n}g}" for x in levels}) == len(levels))
-    ax.figure.colorbar(shades, ax=ax, format=f"%.{digits}g", label="Value")
+    style.fit_type(ax.figure.colorbar(shades, ax=ax, format=f"%.{digits}g", label="Value").ax)
     ax.set(xlim=xs[[0, -1]], ylim=ys[[0, -1]], xlabel="x[0]", ylabel="x[1]")
+    style.fit_type(ax)

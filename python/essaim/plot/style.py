@@ -94,14 +94,19 @@ def label_axes(ax: Axes, x: str, y: str) -> None:
     """Name both axes, as typed, and lay a faint grid under the data."""
     ax.set_xlabel(x, wrap=True, **AS_TYPED)
     ax.set_ylabel(y, wrap=True, **AS_TYPED)
-    if is_narrow(ax):
-        ax.tick_params(labelsize="small")
-        for label in (ax.xaxis.label, ax.yaxis.label):
-            label.set_fontsize("small")
+    fit_type(ax)
     ax.grid(color="0.3" if is_dark(ax) else "0.9", linewidth=0.6)
     ax.set_axisbelow(True)
     ax.spines[["top", "right"]].set_visible(False)
     ax.spines["left"].set_position(("outward", 4))  # or it would hide a step at the edge
+
+
+def fit_type(ax: Axes) -> None:
+    """Set the labels, the ticks and any title in smaller type if the figure is narrow."""
+    if is_narrow(ax):
+        ax.tick_params(labelsize="small")
+        for label in (ax.xaxis.label, ax.yaxis.label, ax.title):
+            label.set_fontsize("small")
 
 
 def add_legend(ax: Axes, handles: Sequence[Artist], names: Iterable[object]) -> None:

@@ -103,12 +103,13 @@ def heatmap(
         norm = Normalize(0, 1)
     ax = style.axes_or_new(ax)
     image = ax.imshow(colours, style.COLOUR_MAP, norm, aspect="auto", origin="lower")
-    ax.figure.colorbar(image, ax=ax, label=label)
+    style.fit_type(ax.figure.colorbar(image, ax=ax, label=label).ax)
     for axis, name, values in ((ax.xaxis, x, across), (ax.yaxis, y, up)):
         stride = -(-len(values) // _MOST_TICKS)
         names = [str(v) for v in values][::stride]
         axis.set_ticks(range(0, len(values), stride), names, **style.AS_TYPED)
         axis.set_label_text(name, **style.AS_TYPED)
+    style.fit_type(ax)
     if cells.size <= _MOST_CELLS_LABELLED:
         for row, column in np.argwhere(~np.isnan(cells)):
             is_dark = np.isfinite(colours[row, column]) and norm(colours[row, column]) < 0.55
