@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from essaim.profiles import names
 from essaim.profiles.table import FACTS, INSTANCE
@@ -95,7 +96,7 @@ def _with_usual_roles(frame: pd.DataFrame) -> pd.DataFrame:
     return frame.rename(columns={roles[role]: role for role in roles.keys() & {*_KNOWN} - given})
 
 
-def _failures(table: pd.DataFrame) -> "pd.Series[bool]":
+def _failures(table: pd.DataFrame) -> NDArray[np.bool_]:
     """The rows that a flag such as `success` calls failures. A code cannot be understood."""
     flags, doubts = [], []
     for name, cells in table.items():
@@ -117,7 +118,7 @@ def _failures(table: pd.DataFrame) -> "pd.Series[bool]":
             )
     if doubts and not flags:
         raise ValueError(doubts[0])
-    return pd.Series(np.any(flags, axis=0), table.index)
+    return np.any(flags, axis=0) if flags else np.zeros(len(table), bool)
 
 
 def _name_problems(table: pd.DataFrame) -> None:

@@ -96,8 +96,8 @@ def mishaps(runs: pd.DataFrame, source: str) -> list[str]:
 def beaten_optima(matrix: RunMatrix) -> list[str]:
     """A sentence, if some run ended clearly below its problem's optimum."""
     floors = matrix.floors()
-    places = np.flatnonzero((floors < matrix.optima)[matrix.rows])
-    if not len(places):
+    places = np.flatnonzero((floors < matrix.optima)[matrix.rows]).tolist()
+    if not places:
         return []
     problems = {matrix.runs[place].problem for place in places}
     run, least = matrix.runs[places[0]], floors[matrix.rows[places[0]]]
