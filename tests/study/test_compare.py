@@ -320,12 +320,35 @@ def test_a_tilde_is_the_home_folder(tmp_path, monkeypatch):
     assert {path.name for path in tmp_path.iterdir()} == {"runs", "summary.csv"}
 
 
+@pytest.mark.parametrize("use", [lambda v: v < 1, lambda v: 1 - v, np.argmin, np.isfinite])
+@pytest.mark.parametrize("batched", [False, True])
+def test_an_endless_solver_that_catches_everything_ends_where_it_uses_a_value(use, batched):
+    def endless(fun, bounds, *, x0, max_evals, seed):
+        for _ in range(10_000):
+            try:
+                value = fun([x0, x0] if batched else x0)
+            except:  # noqa: E722
+                continue
+            use(value)
+        raise AssertionError("it was not stopped")
+
+    run = only_run(endless)
+    assert (run.nfev, run.error) == (20, None)
+
+
+@pytest.mark.parametrize("method", ["differential_evolution", "dual_annealing", "direct"])
+def test_a_global_baseline_says_that_it_needs_a_box(method):
+    problem = Problem(lambda x: x @ x, [(None, None), (0, 1)], x0=[1, 1])
+    study = compare(scipy_solver(method), problem, seeds=1, max_evals=20)
+    assert f"{method} needs finite bounds" in study.records[0].error
+
+
 def test_a_solver_that_catches_even_baseexception_runs_out_its_own_count(capsys):
     def stubborn(fun, bounds, *, x0, max_evals, seed):
         done = 0
-        while done < 2 * max_evals:
+        while done < 500:
             with suppress(BaseException):
-                fun(x0 * 0.5**done)
+                float(fun(x0 * 0.5**done))
                 done += 1
 
     run = only_run(stubborn)

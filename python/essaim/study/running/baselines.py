@@ -22,6 +22,7 @@ SCIPY_METHODS = (
     "Nelder-Mead", "Powell", "L-BFGS-B", "TNC", "SLSQP", "COBYLA", "COBYQA",
 )  # fmt: skip
 _TAKE_CONSTRAINTS = ("differential_evolution", "SLSQP", "COBYLA", "COBYQA")
+_NEED_A_BOX = ("differential_evolution", "dual_annealing", "direct")
 _DRAWS_AT_ONCE = 256
 # Above any real value, and with a square that is still finite.
 _INFEASIBLE = 1e100
@@ -204,6 +205,8 @@ def restarted_scipy(
     from scipy import optimize
 
     problem = _Relaxed(fun, bounds, max_evals, constraints, integrality)
+    if method in _NEED_A_BOX and not np.isfinite([problem.low, problem.high]).all():
+        raise ValueError(f"SciPy's {method} needs finite bounds on every variable")
     box = optimize.Bounds(problem.low, problem.high)
     random = np.random.default_rng(seed)
     objective, handed = problem.with_barrier(), {}

@@ -29,6 +29,19 @@ class RunOver(BaseException):
     """Ends a run. Like `KeyboardInterrupt`, it passes through `except Exception`."""
 
 
+class _NoValue:
+    """Handed to a solver that catches even `RunOver`. Any use of it as a number ends the run,
+    and most solvers use a value outside the `try` that guards the evaluation.
+    """
+
+    def _end(self, *arguments: object, **options: object) -> NoReturn:
+        raise RunOver
+
+    __lt__ = __le__ = __gt__ = __ge__ = __float__ = __array__ = __iter__ = __getitem__ = _end
+    __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = __truediv__ = _end
+    __rtruediv__ = __pow__ = __neg__ = __abs__ = __len__ = __getattr__ = _end
+
+
 class _Chain(threading.local):
     """Each thread's `[lower, point, upper]`, in which one comparison checks both sides."""
 
@@ -109,10 +122,10 @@ class Recorder:
         """Call `solver` with this objective, until it returns or the run is over."""
         try:
             answer = solver(self.evaluate)
+            if self._case.true_fun is not None:
+                self._adopt(answer)
         except RunOver:
-            return
-        if self._case.true_fun is not None:
-            self._adopt(answer)
+            pass
 
     def __deepcopy__(self, memo: object) -> Self:
         """Some libraries copy their objective. The copy must count against the same budget."""
@@ -154,12 +167,14 @@ class Recorder:
                 self._best_point = point.tobytes()
                 self._improvements.append((max(self.nfev, 1), value))
 
-    def _batch(self, points: Floats) -> Floats:
+    def _batch(self, points: Floats) -> Any:
         if points.ndim != 2 or points.shape[1:] != self._shape:
             raise ValueError(
                 f"the objective takes a point of shape {self._shape}, or one such point a row, "
                 f"and was given the shape {points.shape}"
             )
+        if self.nfev >= self._max_evals and len(points):
+            return self._refuse(len(points))
         if len(points) == 1 or not self._case.vectorized:
             return np.array([self.evaluate(point) for point in points], np.float64)
         room = max(self._max_evals - self.nfev, 0)
@@ -193,15 +208,20 @@ class Recorder:
                 self._credit(counts[place], points[place].tobytes(), value)
         return values
 
-    def _refuse(self) -> float:
-        """Raise `RunOver`. If that keeps being caught, let the solver run out its own count."""
+    def _refuse(self, points: int | None = None) -> Any:
+        """Raise `RunOver`. If that keeps being caught, take turns with `_NoValue`, and with
+        infinity, on which a solver that counts its evaluations can run out its count.
+        """
         self._refusals += 1
-        if self._refusals == _REFUSALS_BORNE:
+        if self._refusals == 2 * _REFUSALS_BORNE:
             print(
                 f"essaim: a run on {self._case.name} is over, but its solver catches "
                 "BaseException. It must stop by itself, or catch only Exception",
                 file=sys.stderr,
             )
-        if self._refusals < _REFUSALS_BORNE or self._refusals % 2:
+        turn = self._refusals % 3
+        if self._refusals < _REFUSALS_BORNE or turn == 0:
             raise RunOver
-        return math.inf
+        if turn == 1:
+            return _NoValue()
+        return math.inf if points is None else np.full(points, np.inf)
