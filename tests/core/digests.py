@@ -27,6 +27,7 @@ def searches():
     for name, dim, options in [
         ("2d", 2, {}),
         ("13d", 13, {}),
+        ("wide", 5, {"batch_size": 20}),
         ("constrained", 5, {"constraints": CONSTRAINTS}),
         ("integers", 5, {"integrality": [1, 0, 1, 0, 0]}),
         ("logarithms", 5, {"bounds": [(1e-3, 5)] * 5}),

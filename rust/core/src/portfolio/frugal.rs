@@ -17,6 +17,8 @@ const MAX_VARIABLES: usize = 20;
 const MAX_BUDGET: f64 = 300.0;
 const MAX_CONSTRAINED_BUDGET: f64 = 500.0;
 const MAX_ROUNDS: f64 = 25.0;
+/// Beyond this a large population does better, however few the rounds.
+const MAX_WIDE_BUDGET: f64 = 1500.0;
 /// With up to this many variables it still beats a descent on a budget that is this small.
 const MANY_VARIABLES: usize = 40;
 const MAX_BUDGET_OF_MANY: f64 = 15.0;
@@ -153,7 +155,7 @@ fn most_per_variable(&Situation { space, outputs, width, .. }: &Situation<'_>) -
     let serial = if outputs.is_constrained() { MAX_CONSTRAINED_BUDGET } else { MAX_BUDGET };
     match space.free_dim() {
         _ if outputs.senses.len() > MAX_CONSTRAINTS => 0.0,
-        ..=MAX_VARIABLES => serial.max(MAX_ROUNDS * width as f64),
+        ..=MAX_VARIABLES => (MAX_ROUNDS * width as f64).clamp(serial, MAX_WIDE_BUDGET),
         dim if dim <= MANY_VARIABLES => MAX_BUDGET_OF_MANY,
         _ => 0.0,
     }

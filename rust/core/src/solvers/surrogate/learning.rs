@@ -41,7 +41,7 @@ impl Evidence {
         // linear term is left out, since it would shrink the steps along a steady slope to nothing.
         let (mut inverses, mut halves) =
             (Matrix::zeros(TILE_ROWS, end), Matrix::zeros(TILE_ROWS, process.room()));
-        // The diagonal term, and Z' H and H Z for the rest.
+        // The diagonal term; and with H for -P, Z' H and H Z.
         let (mut diagonal, mut pulled) = (vec![0.0; end], Matrix::zeros(dim, end));
         let mut by_place = Matrix::zeros(if by_places { len } else { 0 }, dim);
         vectorised!(simd => for top in (0..len).step_by(TILE_ROWS) {
@@ -55,6 +55,8 @@ impl Evidence {
             for i in top..len.min(top + TILE_ROWS) {
                 seen[3] += weights[i] * weights[i];
                 expected[3] += inverses[i - top][i];
+                // Of this row: three terms of `seen`, three of `expected`, the slope by the length
+                // and the diagonal term.
                 let zero = Wide(simd, 0).splat(0.0);
                 let mut sums = [zero; 8];
                 for column in (first..end).step_by(TILE) {

@@ -20,6 +20,7 @@ const LEAST_POWER: f64 = 0.01;
 /// curve fits and CEC 2006.
 const STEPS: (f64, f64) = (0.01, 0.1);
 const RATE: f64 = 0.2;
+const GROWTH: f64 = 1.3;
 
 /// The offset of x from the centre is `sign` `unit` (r^p - 1) / p, with r = size(x) / size(centre).
 #[derive(Clone, Serialize, Deserialize)]
@@ -123,7 +124,8 @@ impl Powers {
     }
 
     /// Moves each power up the likelihood, whose slopes by the coordinates of each of the `points`
-    /// are given. Steps grow while they agree (Riedmiller and Braun 1993).
+    /// are given. Steps grow while they agree, and else halve (Riedmiller and Braun
+    /// 1993).
     pub fn adapt(&mut self, points: &Matrix, slopes: &Matrix) {
         for power in &mut self.powers {
             let axis = power.axis;
@@ -144,7 +146,7 @@ impl Powers {
             if !slope.is_finite() {
                 continue;
             }
-            let length = power.step.abs() * if slope * power.step > 0.0 { 1.3 } else { 0.5 };
+            let length = power.step.abs() * if slope * power.step > 0.0 { GROWTH } else { 0.5 };
             power.step = length.clipped(STEPS.0, STEPS.1).copysign(slope);
             let change = power.step * (RATE * slope.abs()).min(1.0);
             power.power = (power.power + change).clipped(LEAST_POWER, 1.0);

@@ -177,8 +177,10 @@ impl Run {
             centre = 0;
             self.smoothing.iter_mut().for_each(|smoothing| smoothing.guess = Some(centre));
         }
+        // Fewer than a design would not even show the slope.
+        let least = dim + 2 + dim / 5;
         let young = FIRST_NEIGHBOURS + NEIGHBOUR_SHARE * self.count as f64;
-        let count = (usual.min(young as usize) + extra).min(MOST_NEIGHBOURS);
+        let count = (usual.min((young as usize).max(least)) + extra).min(MOST_NEIGHBOURS);
         self.samples.nearest(centre, &self.powers, &self.metric, count)
     }
 
