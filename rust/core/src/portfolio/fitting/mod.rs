@@ -33,8 +33,9 @@ const PURSUIT: f64 = 0.35;
 const ONCE_AGREED: f64 = 0.4;
 /// The guesses of a pursuit for each variable, and at least this share of the evaluations so far.
 const GUESSES: (f64, f64) = (10.0, 0.02);
-/// Every other pursuit spares what the fit has, by this much. The descent from it begins gently.
+/// Every other pursuit spares what the fit has, by this much.
 const CAUTION: f64 = 10.0;
+/// The first step from a guess, the user's or a pursuit's, is short enough to keep to its basin.
 const GENTLE_RADIUS: f64 = 0.05;
 /// From the third on, every other start is the best of this many uniform points a variable.
 const SAMPLES: usize = 5;
@@ -177,7 +178,7 @@ impl Fitting {
         let (restarts, dim) = (situation.options.restarts(), situation.space.free_dim() as f64);
         if let Some(point) = self.standing.queue.pop() {
             self.open(Origin::Independent, places::logarithms(0, situation), situation);
-            let mut task = self.descend(&point, None, situation);
+            let mut task = self.descend(&point, Some(GENTLE_RADIUS), situation);
             task.exact.push(&point);
             return Ok(task);
         }

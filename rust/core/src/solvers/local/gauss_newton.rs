@@ -275,3 +275,55 @@ impl Model {
         Some(solution.multipliers[..c.len()].iter().map(|multiplier| 2.0 * multiplier).collect())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::numeric::random::Random;
+    use crate::problem::{Coordinates, Space};
+
+    fn normals(random: &mut Random, count: usize) -> Vec<f64> {
+        let mut values = zero_row(count);
+        random.normals(count, &mut values);
+        values[..count].to_vec()
+    }
+
+    #[test]
+    fn a_step_gains_what_it_predicts_within_its_radius_and_box() {
+        let mut random = Random::new(1);
+        for case in 0..300 {
+            let (dim, count, radius) = (1 + case % 6, 1 + case % 13, [0.003, 0.1, 2.0][case % 3]);
+            let space = Space::new(&vec![0.0; dim], &vec![1.0; dim], None).expect("a box");
+            let (domain, mut point) = (Domain::new(&space, Coordinates::Cube), zero_row(dim));
+            domain.sample(&mut random, &mut point);
+            let columns: Vec<_> = (0..dim).map(|_| normals(&mut random, count)).collect();
+            let residuals = normals(&mut random, count);
+            let model = Model::new(&columns, &residuals);
+            let step = model.step(&domain, &point, radius).along;
+            let moved =
+                |i: usize| residuals[i] + (0..dim).map(|j| columns[j][i] * step[j]).sum::<f64>();
+            let landed: Vec<f64> = (0..count).map(moved).collect();
+            let gain = dot(&residuals, &residuals) - dot(&landed, &landed);
+            assert!((model.gain(&step) - gain).abs() < 1e-12 && (gain > 0.0 || radius > 1.0));
+            assert!(norm(&step) <= SLACK * radius * (dim as f64).sqrt());
+            assert!((0..dim).all(|j| (-1e-15..=1.0 + 1e-15).contains(&(point[j] + step[j]))));
+        }
+    }
+
+    #[test]
+    fn the_learnt_curvature_meets_the_secant_condition() {
+        let mut random = Random::new(2);
+        let mut draw = |count| normals(&mut random, count);
+        let (old, new) = ([draw(5), draw(5), draw(5)], [draw(5), draw(5), draw(5)]);
+        let (before, after) = (draw(5), draw(5));
+        let (last, mut model) = (Model::new(&old, &before), Model::new(&new, &after));
+        let along: Vec<f64> = model.slopes.iter().zip(&last.slopes).map(|(a, b)| a - b).collect();
+        let made = Move { along, gain: 0.1, carried: Model::new(&old, &after).slopes };
+        model.learn(last, &made, 1.0);
+        for (axis, row) in model.curvature.chunks_exact(3).enumerate() {
+            assert!(
+                (dot(row, &made.along) - (model.slopes[axis] - made.carried[axis])).abs() < 1e-12
+            );
+        }
+    }
+}

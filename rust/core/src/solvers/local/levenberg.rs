@@ -38,6 +38,8 @@ const NEARLY: f64 = 1e-6;
 const PACE: [f64; 2] = [0.02, 0.05];
 /// It is then close to a minimum if its last iteration gained under this share of the cost.
 const SETTLING: f64 = 1e-4;
+/// While three iterations make up this share of its lag, it may overrun its allotment by so many.
+const OVERTIME: (f64, u32) = (0.2, 40);
 /// Residuals under this share of the fitted values may be no more than their rounding.
 const ROUNDING: f64 = 1e-12;
 
@@ -76,6 +78,7 @@ pub struct Levenberg {
     /// What each of the last iterations gained, newest first.
     gains: [f64; 3],
     cost_to_beat: f64,
+    overtime: u32,
     /// The probe with which it last made good progress.
     pub useful_probe: f64,
     pub ending: Ending,
@@ -96,6 +99,7 @@ impl Levenberg {
             prices: Vec::new(),
             gains: [f64::INFINITY; 3],
             cost_to_beat,
+            overtime: 0,
             useful_probe: probe,
             ending: Ending::Converged,
         }
@@ -356,7 +360,12 @@ impl Solver for Levenberg {
             Phase::Stepping | Phase::Correcting(..) => self.land(context, values),
         };
         if status == Status::Iteration && context.progress() >= 1.0 {
-            (status, self.ending) = (Status::Done, Ending::Unfinished);
+            let lag = self.jacobian.cost() - self.cost_to_beat;
+            let is_closing_in = lag > 0.0 && self.gains.iter().sum::<f64>() >= OVERTIME.0 * lag;
+            self.overtime += 1;
+            if !is_closing_in || self.overtime > OVERTIME.1 {
+                (status, self.ending) = (Status::Done, Ending::Unfinished);
+            }
         }
         if status == Status::Done {
             self.jacobian.release();
