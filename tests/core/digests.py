@@ -50,7 +50,24 @@ def search_results():
         yield name, np.concatenate([result.x, result.history.fun, result.population.ravel()])
 
 
+def fits():
+    """Their residuals use only arithmetic that rounds in one way."""
+    t = np.arange(37) / 9
+    y = 3 / (1 + t * t) + (np.arange(37) * 7919 % 101) / 500
+
+    def residuals(x):
+        return x[0] / (1 + x[1] * t * t) + x[2] * x[3] * t + x[4] - y
+
+    for name, options in [
+        ("plain", {}),
+        ("robust", {"loss": "cauchy", "f_scale": 0.1}),
+        ("constrained", {"constraints": CONSTRAINTS}),
+    ]:
+        result = essaim.least_squares(residuals, [(0, 5)] * 5, seed=1, max_evals=600, **options)
+        yield f"fit-{name}", np.concatenate([result.x, result.history.fun, result.jac.ravel()])
+
+
 if __name__ == "__main__":
     print(_core.simd_level())
-    for name, numbers in [*function_values(), *search_results()]:
+    for name, numbers in [*function_values(), *search_results(), *fits()]:
         print(name, hashlib.sha256(numbers.tobytes()).hexdigest()[:16])

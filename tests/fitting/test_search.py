@@ -7,6 +7,8 @@ import numba
 import numpy as np
 import pytest
 from fitting.models import BOUNDS, SMALL, TRUTH, T, Y, assert_same_fit, decay, fit, rational
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from scipy import optimize
 from solve.support import assert_same
 
@@ -200,3 +202,58 @@ def test_it_ends_once_its_starts_agree_and_lists_the_minima():
 def test_a_guess_far_from_the_answers_scale_will_do(bounds):
     result = fit(xdata=T * 1e-3, ydata=Y * 1e5, bounds=bounds, x0=[1, 1, 1], max_evals=3000)
     np.testing.assert_allclose(result.x, fit().x * [1e5, 1e3, 1e5], rtol=1e-5)
+
+
+RANGES = [
+    (0, 10),
+    (1e-6, 1e4),
+    (-3, 3),
+    (-1e30, 1e30),
+    (0, None),
+    (None, None),
+    (1, 1),
+    (1, 1 + 1e-15),
+]
+LIMITS = [
+    optimize.LinearConstraint([1, 1, 1], ub=3.5),
+    optimize.LinearConstraint([1, -1, 0], 0.5, 0.5),
+    optimize.NonlinearConstraint(lambda x: x[0] * x[1], -np.inf, 0.9, keep_feasible=True),
+    optimize.NonlinearConstraint(lambda x: np.inf if x[0] > 2 else x[1], 0.5, np.inf),
+]
+
+
+@settings(max_examples=150, deadline=None, derandomize=True)
+@given(
+    bounds=st.lists(st.sampled_from(RANGES), min_size=3, max_size=3),
+    fault=st.sampled_from(["none", "noise", "hole", "steps", "flat"]),
+    options=st.fixed_dictionaries(
+        {"seed": st.integers(0, 99), "max_evals": st.integers(1, 1500)},
+        optional={
+            "integrality": st.lists(st.booleans(), min_size=3, max_size=3),
+            "constraints": st.lists(st.sampled_from(LIMITS), max_size=2),
+            "batch_size": st.integers(1, 12),
+            "restarts": st.booleans(),
+            "loss": st.sampled_from(["huber", "arctan"]),
+        },
+    ),
+)
+def test_any_fit_keeps_its_promises(bounds, fault, options):
+    calls, random = [], np.random.default_rng(0)
+
+    def residuals(x):
+        calls.append(x)
+        values = decay(T, *x) - Y
+        if fault == "noise":
+            return values + random.normal(0, 0.01, 40)
+        if fault == "hole" and x[0] > 2.5:
+            return values * np.nan
+        return {"steps": values.round(1), "flat": Y}.get(fault, values)
+
+    result = essaim.least_squares(residuals, bounds, x0=[1, 1, 1], **options)
+    assert result.nfev == len(calls) <= options["max_evals"]
+    low, high = np.nan_to_num(np.array(bounds, float), nan=np.inf).T
+    assert all(((np.where(low == np.inf, -np.inf, low) <= x) & (x <= high)).all() for x in calls)
+    assert not (result.stderr < 0).any()
+    assert str(result.nfev) in repr(result)
+    if fault != "noise" and "loss" not in options and len(result.residuals):
+        assert result.fun == pytest.approx(result.residuals @ result.residuals)

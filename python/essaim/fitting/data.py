@@ -140,12 +140,6 @@ def read_data(xdata: Any, ydata: Any, sigma: Any) -> Data:
 def _numbers(name: str, given: Any) -> NDArray[Any]:
     """A new array of floats or complex numbers, which is NaN for None and masked values."""
     try:
-        if hasattr(given, "to_numpy") and hasattr(given, "isna"):
-            given = (
-                given.astype(object).where(~given.isna(), np.nan)
-                if given.isna().any(axis=None)
-                else given
-            )
         array = np.asanyarray(given)
         if array.dtype.kind not in "biufcO":
             raise TypeError
@@ -161,8 +155,9 @@ def _gaps_of(xdata: Any, shape: tuple[int, ...]) -> tuple[Mask | None, Mask | No
         return None, None
     x = np.asanyarray(xdata)
     masked = _aligned(np.ma.getmaskarray(x), shape) if np.ma.isMaskedArray(x) else None
-    has_nan = x.dtype.kind in "fc" and np.isnan(nan_or_not := np.asarray(x)).any()
-    return masked, _aligned(np.isnan(nan_or_not), shape) if has_nan else None
+    if x.dtype.kind not in "fc" or not (is_nan := np.isnan(np.asarray(x))).any():
+        return masked, None
+    return masked, _aligned(is_nan, shape)
 
 
 def _aligned(flags: Mask, shape: tuple[int, ...]) -> Mask | None:
