@@ -309,3 +309,14 @@ def test_a_kept_matrix_holds_as_numpy_computes_it():
 def test_an_infinite_margin_is_met():
     clearance = {"type": "ineq", "fun": lambda x: np.inf if x[0] < 3 else 4 - x[0]}
     assert essaim.pso(sphere, BOX, constraints=clearance, seed=1, max_evals=500).fun < 1e-12
+
+
+@pytest.mark.parametrize("batch_size", [None, 8])
+def test_constraints_that_come_to_light_after_the_first_batch(batch_size):
+    constraints = [
+        NonlinearConstraint(sphere, 0, 0.01, keep_feasible=True),
+        {"type": "ineq", "fun": lambda x: [x[0] - 0.05, 1]},
+    ]
+    options = {"x0": [4, 4], "batch_size": batch_size, "max_evals": 1000, "seed": 1}
+    result = essaim.pso(lambda x: x[1], BOX, constraints=constraints, **options)
+    assert result.fun == pytest.approx(-math.sqrt(0.0075), rel=1e-4)

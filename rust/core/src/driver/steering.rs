@@ -99,6 +99,8 @@ impl Search {
         let best = self.archive.best.candidate(&self.problem.outputs).map(|best| best.point);
         let given = Matrix::from_rows(self.dim(), best.or(self.archive.guess.take()).as_deref());
         (self.batch, self.is_outdated) = (Batch::new(&self.problem), false);
+        // Its rows may be narrower than they now are.
+        self.archive.opening.clear();
         self.portfolio = Portfolio::new(given, situation!(self));
         self.decide();
     }
