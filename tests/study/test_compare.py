@@ -336,6 +336,11 @@ def test_an_endless_solver_that_catches_everything_ends_where_it_uses_a_value(us
     assert (run.nfev, run.error) == (20, None)
 
 
+def test_scipys_solvers_in_a_list_go_by_their_methods():
+    study = compare([scipy_solver("powell"), scipy_solver("TNC")], bowl(), seeds=1, max_evals=5)
+    assert study.solvers == ("Powell", "TNC")
+
+
 @pytest.mark.parametrize("method", ["differential_evolution", "dual_annealing", "direct"])
 def test_a_global_baseline_says_that_it_needs_a_box(method):
     problem = Problem(lambda x: x @ x, [(None, None), (0, 1)], x0=[1, 1])

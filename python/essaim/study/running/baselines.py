@@ -85,7 +85,9 @@ def scipy_solver(method: str, **options: Any) -> Solver:
 
     if method.lower() == "cobyqa" and np.lib.NumpyVersion(scipy.__version__) < "1.14.0":
         raise ImportError(f"COBYQA needs SciPy 1.14 or later, and this is {scipy.__version__}")
-    return partial(restarted_scipy, spelt[method.lower()], **options)
+    solver = partial(restarted_scipy, spelt[method.lower()], **options)
+    vars(solver)["__name__"] = spelt[method.lower()]  # its name in a list of solvers
+    return solver
 
 
 def pycma_solver(**options: Any) -> Solver:

@@ -175,5 +175,5 @@ def read_solvers(solvers: Any) -> list[NamedSolver]:
 
 
 def name_of(solver: object) -> str:
-    function = unwrapped(solver)[0]
+    function = solver if hasattr(solver, "__name__") else unwrapped(solver)[0]
     return str(getattr(function, "__name__", type(function).__name__))
