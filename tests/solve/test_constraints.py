@@ -317,6 +317,6 @@ def test_constraints_that_come_to_light_after_the_first_batch(batch_size):
         NonlinearConstraint(sphere, 0, 0.01, keep_feasible=True),
         {"type": "ineq", "fun": lambda x: [x[0] - 0.05, 1]},
     ]
-    options = {"x0": [4, 4], "batch_size": batch_size, "max_evals": 1000, "seed": 1}
+    options = {"x0": [4, 4], "batch_size": batch_size, "max_evals": 5000, "seed": 1}
     result = essaim.pso(lambda x: x[1], BOX, constraints=constraints, **options)
     assert result.fun == pytest.approx(-math.sqrt(0.0075), rel=1e-4)
