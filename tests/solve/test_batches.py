@@ -1,0 +1,185 @@
+"""`batch_size` sets how many points are in progress, and with the seed it fixes the answer."""
+
+import itertools
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import essaim
+import numpy as np
+import pytest
+from essaim._core import Search
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy.optimize import LinearConstraint
+from solve.support import Recorder, assert_same
+
+METHODS = ["auto", "pso", "abc", "sa", "cmaes", "surrogate"]
+BOX = [(-5, 5)] * 3
+PROBLEMS = {
+    "plain": {"bounds": BOX},
+    "inequality": {"bounds": BOX, "constraints": LinearConstraint([1, 1, 1], -np.inf, 1)},
+    "equality": {"bounds": BOX, "constraints": {"type": "eq", "fun": lambda x: x @ x - 2}},
+    "mixed": {"bounds": BOX, "integrality": [True, False, False]},
+    "integers": {"bounds": [(-500, 500)] * 3, "integrality": True},
+    "starts": {"x0": [[1, 2, 3], [0, 0, 0]]},
+}
+GUARD = LinearConstraint([1, 1, 1], -np.inf, 1, keep_feasible=True)
+
+seeds = st.integers(0, 2**32)
+
+
+def dimpled(x):
+    return float(np.sum((x - 1.3) ** 2 + np.sin(3 * x)))
+
+
+def ask_and_tell(**options):
+    """The result of an `Optimizer`, and the batches that it asked for."""
+    optimizer, batches = essaim.Optimizer(**options), []
+    while not optimizer.done:
+        batches.append(optimizer.ask())
+        optimizer.tell(map(dimpled, batches[-1]))
+    return optimizer.result, batches
+
+
+def budget_for(method, max_evals):
+    """A point of the surrogate takes far longer than one of the other solvers."""
+    return min(max_evals, 150) if method in ("auto", "surrogate") else max_evals
+
+
+@settings(max_examples=60)
+@given(
+    method=st.sampled_from(METHODS),
+    problem=st.sampled_from(list(PROBLEMS)),
+    batch_size=st.integers(1, 70),
+    max_evals=st.integers(1, 1_200),
+    seed=seeds,
+)
+def test_ask_gives_whole_batches_and_the_answer_of_one_call(
+    method, problem, batch_size, max_evals, seed
+):
+    max_evals = budget_for(method, max_evals)
+    options = {"method": method, "batch_size": batch_size, "max_evals": max_evals, "seed": seed}
+    options |= PROBLEMS[problem]
+    result, batches = ask_and_tell(**options)
+    whole, rest = divmod(max_evals, batch_size)
+    assert [len(batch) for batch in batches] == [batch_size] * whole + [rest] * (rest > 0)
+
+    fun = Recorder(dimpled)
+    assert_same(essaim.minimize(fun, **options), result)
+    assert len(fun.points) == result.nfev == max_evals
+    assert result.batch_size == batch_size
+
+
+@settings(max_examples=60)
+@given(
+    method=st.sampled_from(METHODS),
+    batch_size=st.sampled_from([2, 4, 7, 16, 48]),
+    max_evals=st.sampled_from([100, 700, 2_000]),
+    senses=st.sampled_from([[], ["inequality"], ["equality"], ["guard"]]),
+    integrality=st.sampled_from([None, [True, False, False], [True] * 3]),
+    rule=st.sampled_from([{}, {"target": -1.0}, {"patience": 150}, {"noisy": True}]),
+    seed=seeds,
+)
+def test_the_order_in_which_values_are_told_does_not_matter(
+    method, batch_size, max_evals, senses, integrality, rule, seed
+):
+    max_evals = budget_for(method, max_evals)
+    options = {"method": method, "batch_size": batch_size, "max_evals": max_evals} | rule
+
+    def answer(choose):
+        side = np.full(3, 20.0)
+        search = Search(-side, side, seed=seed, integrality=integrality, **options)
+        search.declare(senses)
+        told = 0
+        while not search.done:
+            places, points = search.ask()
+            chosen = choose(len(places))
+            rows = [[dimpled(x), *[x.sum() - 1] * len(senses)] for x in points[chosen]]
+            search.tell(places[chosen], np.array(rows))
+            told += sum(senses != ["guard"] or row[1] <= 0 for row in rows)
+        assert told <= max_evals
+        return search.outcome(), search.history(), search.minima(), search.nit, search.noise
+
+    random = np.random.default_rng(seed)
+
+    def some_in_any_order(count):
+        return random.permutation(count)[: random.integers(1, count + 1)]
+
+    def all_but_the_earliest(count):
+        return np.arange(count > 1, count)[::-1]
+
+    expected = answer(np.arange)
+    np.testing.assert_equal(answer(some_in_any_order), expected)
+    np.testing.assert_equal(answer(all_but_the_earliest), expected)
+
+
+@pytest.mark.parametrize("method", ["auto", "pso"])
+@pytest.mark.parametrize("problem", ["plain", "equality", "mixed", "guard"])
+def test_any_number_of_uneven_threads_gives_the_serial_answer(method, problem):
+    options = {"bounds": BOX, "constraints": GUARD} if problem == "guard" else PROBLEMS[problem]
+    options = options | {"method": method, "batch_size": 6, "seed": 1}
+    options["max_evals"] = budget_for(method, 400)
+    expected = essaim.minimize(dimpled, **options)
+    for threads in (2, 9):
+        calls = itertools.count()
+
+        def uneven(x, calls=calls):
+            if next(calls) % 23 == 0:
+                time.sleep(0.002)
+            return dimpled(x)
+
+        with ThreadPoolExecutor(threads) as executor:
+            assert_same(essaim.minimize(uneven, workers=executor, **options), expected)
+        assert next(calls) == expected.nfev == options["max_evals"]
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_batch_holds_only_points_that_keep_feasible(method):
+    result, batches = ask_and_tell(
+        bounds=BOX, constraints=GUARD, method=method, batch_size=8, max_evals=150, seed=1
+    )
+    assert all(1 <= len(batch) <= 8 for batch in batches)
+    points = np.concatenate(batches)
+    assert len(points) == result.nfev == 150
+    assert points.sum(axis=1).max() <= 1 + 1e-14
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_small_space_of_integers_runs_out(method):
+    result, batches = ask_and_tell(
+        bounds=[(0, 2)] * 3, integrality=True, method=method, batch_size=8, noisy=False, seed=1
+    )
+    assert len(np.unique(np.concatenate(batches), axis=0)) == result.nfev == 27
+    assert result.x.tolist() == [2, 2, 2]
+
+
+@pytest.mark.parametrize("batch_size", [8, 32, 128])
+def test_fifty_wide_rounds_solve_a_narrow_valley(batch_size):
+    def valley(points):
+        return np.sum(np.cumsum(points - 1.3, axis=1) ** 2 * [1, 10, 100, 1_000], axis=1)
+
+    result = essaim.minimize(
+        valley,
+        [(-5, 5)] * 4,
+        vectorized=True,
+        batch_size=batch_size,
+        max_evals=50 * batch_size,
+        target=1e-8,
+        seed=1,
+    )
+    assert result.success
+
+
+@pytest.mark.parametrize(
+    "batch_size, error",
+    [
+        (0, ValueError),
+        (2.5, ValueError),
+        (100_001, ValueError),
+        (True, TypeError),
+        ("4", TypeError),
+    ],
+)
+def test_a_bad_batch_size_is_named(batch_size, error):
+    with pytest.raises(error, match="batch_size must be"):
+        essaim.Optimizer(BOX, batch_size=batch_size)
