@@ -33,6 +33,10 @@ def searches():
         ("logarithms", 5, {"bounds": [(1e-3, 5)] * 5}),
     ]:
         yield f"surrogate-{name}", dim, {"method": "surrogate", "max_evals": 120, **options}
+    yield "cmaes", 5, {"method": "cmaes"}
+    yield "lanes", 5, {"method": "pso", "batch_size": 24}
+    yield "averaging", 5, {"method": "cmaes", "noisy": True}
+    yield "unbounded", 5, {"method": "pso", "bounds": None, "x0": [3, -1, 2, 0.5, 4]}
     for method, variant in product(("pso", "abc", "sa"), ("adaptive", "classic")):
         name, engine = f"{method}-{variant}", {"method": method, "variant": variant}
         for dim in (2, 13, 45, 301):

@@ -156,8 +156,9 @@ _FOREIGN_NAMES = {
 }
 
 
-def read_method(method: str, options: Mapping[str, Any]) -> str:
+def read_method(method: str | None, options: Mapping[str, Any]) -> str:
     """With no method, an option of a swarm chooses the particle swarm."""
+    method = DEFAULT_METHOD if method is None else method
     check_method(method)
     if method == "auto" and any(options[name] is not None for name in _SWARM_OPTIONS & {*options}):
         return "pso"

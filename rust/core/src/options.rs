@@ -170,7 +170,8 @@ impl Options {
             return Ok(());
         }
         let (least, reason) = match (self.variant(), self.method) {
-            (Variant::Adaptive, _) => (4, " for the adaptive variant"),
+            (_, Method::Cmaes) => (4, ""),
+            (Variant::Adaptive, _) => (4, " unless variant=\"classic\""),
             (Variant::Classic, Method::Abc) => (2, ", since a bee needs a partner"),
             (Variant::Classic, _) => (1, ""),
         };

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::archive::Best;
 use crate::budget::Budget;
-use crate::problem::Score;
+use crate::problem::{Score, Space};
 
 #[derive(Clone, Copy, PartialEq, Debug, Serialize, Deserialize)]
 pub enum Stop {
@@ -86,7 +86,12 @@ impl Stop {
 }
 
 /// Whether the search has succeeded, and a message that says why or why not.
-pub(crate) fn verdict(stop: Option<Stop>, best: &Best, budget: &Budget) -> (bool, String) {
+pub(crate) fn verdict(
+    stop: Option<Stop>,
+    best: &Best,
+    budget: &Budget,
+    space: &Space,
+) -> (bool, String) {
     let reason = stop.map_or("the search has not ended", Stop::describe);
     let failure = if best.score.cost == f64::NEG_INFINITY {
         ""
@@ -96,6 +101,8 @@ pub(crate) fn verdict(stop: Option<Stop>, best: &Best, budget: &Budget) -> (bool
         "; no finite value was found: every point gave NaN or infinity. Check the functions and the bounds"
     } else if !best.score.is_feasible() {
         "; no feasible point was found, and maxcv is the least violation of the constraints"
+    } else if space.is_at_infinity(&best.x) {
+        "; a variable with no bound ran off to the limit of floats, so the objective may be unbounded"
     } else if meets_target(best, budget, 0.0) == Some(false) {
         "; the target was not met"
     } else {

@@ -12,6 +12,10 @@ const SAME_PLACE: f64 = 1e-3;
 /// A variable's size is at least this share of its range, since zero has no size.
 const LEAST_SIZE: f64 = 1e-3;
 
+/// Costs are level within this share, or within so many standard deviations of noise.
+const LEVEL: f64 = 1e-12;
+const WITHIN_NOISE: f64 = 10.0;
+
 /// Where a start ended, in the user's coordinates.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Finding {
@@ -70,14 +74,18 @@ impl Minima {
     }
 
     /// The list for a result, which begins with the best point even if no start has ended there.
-    pub fn led_by(&self, x: &[f64], cost: f64, region: &Space) -> Vec<Minimum> {
+    /// Under `noise`, the starts that ended within it of the best value cannot be told from it.
+    pub fn led_by(&self, x: &[f64], cost: f64, noise: f64, region: &Space) -> Vec<Minimum> {
         let mut list = self.list.clone();
-        let is_level = |index: usize| (list[index].cost - cost).abs() <= 1e-12 * cost.abs();
+        let is_level = |index: usize| (list[index].cost - cost).abs() <= LEVEL * cost.abs();
         let same = self.nearest(x, region).filter(|&(index, is_same)| is_same || is_level(index));
-        let count = same.map_or(1, |(index, _)| list.remove(index).count);
-        // Under noise the others are single draws, and none is believed to beat the estimate.
+        let mut count = same.map_or(0, |(index, _)| list.remove(index).count);
+        if noise > 0.0 {
+            let hidden = list.extract_if(.., |other| other.cost < cost + WITHIN_NOISE * noise);
+            count += hidden.map(|other| other.count).sum::<u64>();
+        }
         list.retain(|other| other.cost >= cost);
-        list.insert(0, Minimum { x: x.to_vec(), cost, count });
+        list.insert(0, Minimum { x: x.to_vec(), cost, count: count.max(1) });
         list
     }
 }

@@ -7,6 +7,8 @@ mod memory;
 mod rounds;
 mod sample;
 mod steering;
+#[cfg(test)]
+mod tests;
 
 use std::borrow::Cow;
 
@@ -246,7 +248,7 @@ impl Search {
     /// The result so far. Values of an open batch count.
     pub fn outcome(&self) -> Outcome {
         let (best, nfev) = self.provisional_best();
-        let (success, message) = stop::verdict(self.stop, &best, &self.budget);
+        let (success, message) = stop::verdict(self.stop, &best, &self.budget, &self.problem.space);
         let max_violation = self.problem.outputs.max_violation(&best.values);
         let (x, values) = (best.x.clone(), best.values.clone());
         Outcome { x, values, max_violation, nfev, success, message }
@@ -259,8 +261,12 @@ impl Search {
             return (Vec::new(), self.archive.minima.starts);
         }
         let region = Region::new(space, self.archive.guess.as_deref(), Some(&best.x));
-        let mut minima =
-            self.archive.minima.led_by(&best.x, best.score.cost, &region.window(space, 1.0));
+        let mut minima = self.archive.minima.led_by(
+            &best.x,
+            best.score.cost,
+            self.noise(),
+            &region.window(space, 1.0),
+        );
         minima.iter_mut().for_each(|minimum| minimum.cost *= best.sign);
         let reached = minima.iter().map(|minimum| minimum.count).sum();
         (minima, self.archive.minima.starts.max(reached))

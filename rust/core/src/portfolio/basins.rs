@@ -14,15 +14,14 @@ const STEP: f64 = 0.05;
 const TESTED: usize = 10;
 
 /// Lists a finding, or returns the test that must come first.
-pub fn sort(finding: &Finding, may_test: bool, situation: &mut Situation<'_>) -> Option<Task> {
-    situation.archive.minima.starts += 1;
+pub fn sort(finding: &Finding, situation: &mut Situation<'_>) -> Option<Task> {
     if !finding.is_minimum {
         return None;
     }
     let (x, cost) = (&finding.candidate.point, finding.candidate.values[0]);
     let (region, minima) = (situation.region(), &mut situation.archive.minima);
     let nearest = minima.nearest(x, &region);
-    if let Some((index, false)) = nearest.filter(|_| may_test && minima.rank(cost) < TESTED) {
+    if let Some((index, false)) = nearest.filter(|_| minima.rank(cost) < TESTED) {
         let other = &minima.list[index];
         let (from, to) = if cost < other.cost { (&other.x, x) } else { (x, &other.x) };
         let variables = from.iter().zip(to).zip(&situation.space.variables);
@@ -43,11 +42,12 @@ pub fn sort(finding: &Finding, may_test: bool, situation: &mut Situation<'_>) ->
     None
 }
 
-/// Lists a finding, given the row of its test.
-pub fn conclude(finding: &Finding, test: &[f64], situation: &mut Situation<'_>) {
+/// Lists a finding, given the row of its test. Returns `false` if it has only shown a known minimum
+/// to be none, and must be sorted again.
+pub fn conclude(finding: &Finding, test: &[f64], situation: &mut Situation<'_>) -> bool {
     let (x, cost) = (&finding.candidate.point, finding.candidate.values[0]);
     let (region, minima) = (situation.region(), &mut situation.archive.minima);
-    let Some((index, _)) = minima.nearest(x, &region) else { return };
+    let Some((index, _)) = minima.nearest(x, &region) else { return true };
     let (other, there) = (minima.list[index].cost, situation.outputs.score(test).feasible_cost());
     if there > cost.max(other) + finding.tolerance {
         minima.add(x, cost, None);
@@ -55,6 +55,7 @@ pub fn conclude(finding: &Finding, test: &[f64], situation: &mut Situation<'_>) 
         minima.add(x, cost, Some(index));
     } else if cost < other {
         minima.list.remove(index);
-        minima.add(x, cost, None);
+        return false;
     }
+    true
 }

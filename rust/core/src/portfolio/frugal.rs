@@ -16,7 +16,7 @@ use crate::stop::Stop;
 const MAX_VARIABLES: usize = 20;
 const MAX_BUDGET: f64 = 300.0;
 const MAX_CONSTRAINED_BUDGET: f64 = 500.0;
-const MAX_ROUNDS: f64 = 25.0;
+const MAX_ROUNDS: f64 = 80.0;
 /// Beyond this a large population does better, however few the rounds.
 const MAX_WIDE_BUDGET: f64 = 1500.0;
 /// With up to this many variables it still beats a descent on a budget that is this small.

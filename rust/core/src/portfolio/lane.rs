@@ -22,11 +22,13 @@ pub struct Lane {
     pub held: Option<Task>,
     /// The findings that await their place among the minima. The last may be under test.
     findings: Vec<Finding>,
+    /// Why the policy has no more tasks, while that test runs.
+    verdict: Option<Stop>,
 }
 
 impl Lane {
     pub fn new(policy: Policy, watch: Option<Watch>) -> Self {
-        Self { policy, watch, held: None, findings: Vec::new() }
+        Self { policy, watch, held: None, findings: Vec::new(), verdict: None }
     }
 
     /// Takes back the task that was running.
@@ -37,8 +39,8 @@ impl Lane {
                 watch.conclude(points, situation)
             }
             (AnySolver::Points(points), _) if task.is_errand => {
-                let finding = self.findings.pop().expect("the errand was its test");
-                basins::conclude(&finding, &points.values, situation);
+                self.findings
+                    .pop_if(|finding| basins::conclude(finding, &points.values, situation));
             }
             (_, watch) => {
                 watch.iter_mut().for_each(|watch| watch.observe(&task, situation));
@@ -64,19 +66,24 @@ impl Lane {
         let is_dry =
             situation.repeats.is_some_and(|repeats| repeats.have_run_dry(situation.budget));
         let is_sweeping = matches!(self.held, Some(Task { solver: AnySolver::Sweep(_), .. }));
-        let mut next = match self.held.take() {
-            Some(task) if !task.is_done && (is_sweeping || (nfev < task.pause_at && !is_dry)) => {
+        let mut next = match (self.held.take(), self.verdict.take()) {
+            (_, Some(stop)) => Err(stop),
+            (Some(task), _)
+                if !task.is_done && (is_sweeping || (nfev < task.pause_at && !is_dry)) =>
+            {
                 Ok(task)
             }
             _ if is_dry || is_sweeping || situation.space.free_dim() == 0 => Err(Stop::NoNewPoints),
-            task => self.policy.next(task, situation),
+            (task, _) => self.policy.next(task, situation),
         };
         if let Err(Stop::NoNewPoints | Stop::Converged) = next {
             next = sweep(situation).map_or(next, Ok);
         }
+        situation.archive.minima.starts += situation.findings.len() as u64;
         self.findings.append(&mut situation.findings);
         while let Some(finding) = self.findings.last() {
-            if let Some(test) = basins::sort(finding, next.is_ok(), situation) {
+            if let Some(test) = basins::sort(finding, situation) {
+                self.verdict = next.as_ref().err().copied();
                 self.held = next.ok();
                 return Ok(test);
             }

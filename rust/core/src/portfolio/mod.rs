@@ -192,7 +192,7 @@ impl Portfolio {
     }
 
     /// The evaluations that the close needs, under noise.
-    pub fn reserve(&self, situation: &Situation<'_>) -> u64 {
+    pub fn reserve(&self, situation: &mut Situation<'_>) -> u64 {
         Watch::reserve(situation)
     }
 

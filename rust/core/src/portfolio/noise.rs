@@ -18,6 +18,10 @@ use crate::solvers::{AnySolver, Solver, Task};
 const FIRST_CHECK: u64 = 4;
 const CHECK_FACTOR: u64 = 3;
 const SECOND_CHECK: u64 = 10;
+/// Two counts may be equal by chance, so a whole number is repeated more often.
+const CHECKS_OF_A_COUNT: u64 = 2;
+/// After so many evaluations a point has left `functools.lru_cache`, at its default size.
+const OUT_OF_CACHE: u64 = 140;
 /// Values that differ by less than this share of their size differ only in their last bits: of a
 /// double, and of a single-precision number.
 const LAST_BITS: (f64, f64) = (1e-11, 1e-6);
@@ -62,7 +66,7 @@ struct Estimate {
 
 impl Estimate {
     /// `None` if every evaluation failed.
-    fn new(point: Vec<f64>, rows: &[&[f64]], is_average: bool) -> Option<Self> {
+    fn new(known: &Candidate, rows: &[&[f64]], is_average: bool) -> Option<Self> {
         let rows: Vec<&[f64]> = rows.iter().copied().filter(|row| row[0].is_finite()).collect();
         let (first, count) = (*rows.first()?, rows.len());
         // Measured from the first, so that equal values keep their bits.
@@ -71,6 +75,7 @@ impl Estimate {
             first[j] + deviations.sum::<f64>() / count as f64
         };
         let values: Vec<f64> = (0..first.len()).map(mean).collect();
+        let point = known.point.clone();
         let mut costs: Vec<f64> = rows.iter().map(|row| row[0]).collect();
         costs.sort_unstable_by(f64::total_cmp);
         let squares = costs.iter().map(|cost| (cost - values[0]).squared()).sum::<f64>();
@@ -104,6 +109,8 @@ pub struct Watch {
     errand: Option<(Purpose, Candidate)>,
     /// The size of the value at the first check.
     first_size: Option<f64>,
+    /// The point of the first check, until it has been checked again.
+    oldest: Option<Candidate>,
     /// The count of evaluations at which the next check or review is due.
     due: u64,
     leader: Option<Estimate>,
@@ -113,6 +120,8 @@ pub struct Watch {
     contender: Option<(Candidate, bool)>,
     /// Whether repeats in a row came from a cache of the user's, so that they must be kept apart.
     is_cached: bool,
+    /// How many points have been moved by their last bits for that, each further than the last.
+    nudges: u64,
     closed_at: Option<u64>,
 }
 
@@ -179,7 +188,15 @@ impl Watch {
             if best.is_none() {
                 self.due = nfev + 1;
             }
-            (Purpose::Check, best?, 1)
+            // A cache of the user's holds recent points, so one check goes back to the first.
+            let old = self.oldest.take_if(|_| nfev > OUT_OF_CACHE);
+            let point = old.or(best)?;
+            let count = if point.values[0].fract() == 0.0 && nfev > FIRST_CHECK {
+                CHECKS_OF_A_COUNT
+            } else {
+                1
+            };
+            (Purpose::Check, point, count)
         } else if self.leader.is_none() && !is_closing {
             let best = best().filter(|_| is_due || self.contender.is_some())?;
             self.contender = None;
@@ -196,18 +213,36 @@ impl Watch {
         } else {
             return None;
         };
-        let spacer = neighbour(situation.space, &candidate.point);
-        let was_last = purpose == Purpose::Check && situation.archive.best.found_at == nfev;
-        let (point, spacer) = (&candidate.point[..], &spacer[..]);
-        let points = match (was_last, self.is_cached) {
-            (true, _) => vec![spacer, point],
-            (_, true) => [spacer, point].repeat(count.div_ceil(2).max(2) as usize),
-            _ => vec![point; count as usize],
-        };
-        let mut task = situation.evaluate(points);
+        let was_last = purpose == Purpose::Check
+            && situation.archive.best.found_at == nfev
+            && candidate.point == situation.archive.best.x;
+        let points = self.repeats(situation.space, &candidate.point, count as usize, was_last);
+        let mut task = situation.evaluate(points.iter().map(Vec::as_slice));
         task.is_errand = true;
         self.errand = Some((purpose, candidate));
         Some(task)
+    }
+
+    /// The points at which to measure `point`, so that no cache of the user's answers for them.
+    fn repeats(
+        &mut self,
+        space: &Space,
+        point: &[f64],
+        count: usize,
+        was_last: bool,
+    ) -> Vec<Vec<f64>> {
+        let mut beside = |apart: bool| {
+            self.nudges += u64::from(apart);
+            neighbour(space, point, if apart { self.nudges } else { 1 })
+        };
+        match (was_last, self.is_cached, space.has_reals()) {
+            (true, ..) => [vec![beside(false)], vec![point.to_vec(); count]].concat(),
+            (_, false, _) => vec![point.to_vec(); count],
+            (_, true, true) => (0..count).map(|_| beside(true)).collect(),
+            (_, true, false) => {
+                (0..count.max(4) / 2).flat_map(|_| [beside(false), point.to_vec()]).collect()
+            }
+        }
     }
 
     /// The contender, unless even its lucky value is clearly worse than the leader's.
@@ -233,30 +268,34 @@ impl Watch {
         let (batch, outputs) = (points.batch(), situation.outputs);
         let last = batch.row(batch.len() - 1);
         let rows = outputs.rows(&points.values).zip(batch.iter());
-        let mut rows: Vec<&[f64]> = rows.filter(|it| it.1 == last).map(|it| it.0).collect();
+        let is_nudged = self.is_cached && situation.space.has_reals();
+        let mut rows: Vec<&[f64]> =
+            rows.filter(|it| is_nudged || it.1 == last).map(|it| it.0).collect();
         match purpose {
             Purpose::Check => {
+                if self.first_size.is_none() {
+                    self.oldest = Some(known.clone());
+                }
                 let size = *self.first_size.get_or_insert(known.values[0].abs());
-                if rows[0][0].is_finite() && differ(&known.values, rows[0], size) {
+                if rows.iter().any(|row| row[0].is_finite() && differ(&known.values, row, size)) {
                     rows.push(&known.values);
-                    let first = Estimate::new(known.point.clone(), &rows, false);
+                    let first = Estimate::new(&known, &rows, false);
                     (situation.archive.noise, self.due) = (first.map(|it| it.noise), 0);
                 } else {
                     situation.archive.best.margin = 0.0;
                 }
             }
             Purpose::Review { is_average } => {
-                let Some(new) = Estimate::new(known.point, &rows, is_average) else { return };
-                if new.noise.deviation == 0.0 && situation.options.noisy.is_none() {
-                    self.is_cached = true;
-                }
-                if self.leader.as_ref().is_none_or(|old| beats(&new, old, outputs)) {
+                let Some(new) = Estimate::new(&known, &rows, is_average) else { return };
+                if new.noise.deviation == 0.0 && !std::mem::replace(&mut self.is_cached, true) {
+                    self.contender = Some((known, is_average));
+                } else if self.leader.as_ref().is_none_or(|old| beats(&new, old, outputs)) {
                     self.lead_with(new, situation);
                 }
             }
             Purpose::Close => {
                 self.closed_at = Some(situation.budget.nfev);
-                if let Some(new) = Estimate::new(known.point, &rows, false) {
+                if let Some(new) = Estimate::new(&known, &rows, false) {
                     self.lead_with(new, situation);
                 }
             }
@@ -302,12 +341,13 @@ fn differ(before: &[f64], after: &[f64], first_size: f64) -> bool {
     })
 }
 
-/// The nearest other point.
-fn neighbour(space: &Space, point: &[f64]) -> Vec<f64> {
-    let (mut other, j) = (point.to_vec(), space.free[0]);
+/// A point beside this one: so many roundings away along a real variable, or else the next integer.
+fn neighbour(space: &Space, point: &[f64], roundings: u64) -> Vec<f64> {
+    let real = space.free.iter().find(|&&j| !space.variables[j].integer);
+    let (mut other, j) = (point.to_vec(), *real.unwrap_or(&space.free[0]));
     let (variable, x) = (space.variables[j], point[j]);
-    let (up, down) =
-        if variable.integer { (x + 1.0, x - 1.0) } else { (x.next_up(), x.next_down()) };
-    other[j] = if up <= variable.upper { up } else { down };
+    let step =
+        if variable.integer { 1.0 } else { roundings as f64 * (x.abs().next_up() - x.abs()) };
+    other[j] = if x + step <= variable.upper { x + step } else { (x - step).max(variable.lower) };
     other
 }

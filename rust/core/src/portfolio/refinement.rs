@@ -21,8 +21,11 @@ const MAX_CROSSINGS: u32 = 16;
 /// descent came, and it has this many evaluations a variable.
 const SLIDE_SIGMA: f64 = 0.3;
 const SLIDE_SPAN: f64 = 500.0;
-/// Starts agree within this share of their cost and this share of what they gained.
+/// Starts agree within this share of their cost, unless that is mostly an offset, and this share of
+/// what they gained; and within rounding, and so many times the noise.
 const AGREEMENT: (f64, f64) = (1e-6, 1e-9);
+const ROUNDING: f64 = 1e-13;
+const WITHIN_NOISE: f64 = 5.0;
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 enum Step {
@@ -49,7 +52,9 @@ pub struct Refinement {
     is_relaxed: bool,
     /// Whether the real variables of `best` have been refined for its integers.
     is_settled: bool,
-    has_converged: bool,
+    pub has_converged: bool,
+    /// What the last descent met.
+    noise: f64,
     /// Whether the integer neighbours of `best`, and its opposite walls, are yet to be tried.
     has_moved: bool,
     may_cross: bool,
@@ -84,6 +89,7 @@ impl Refinement {
             is_relaxed: false,
             is_settled: false,
             has_converged: true,
+            noise: 0.0,
             has_moved: true,
             may_cross: true,
             runners_up: Vec::new(),
@@ -109,11 +115,15 @@ impl Refinement {
 
     pub fn finding(&self, situation: &Situation<'_>) -> Finding {
         let score = situation.outputs.score(&self.best.values);
-        let noise = situation.archive.noise.map_or(0.0, |noise| noise.robust);
+        let noise = situation.archive.noise.map_or(0.0, |noise| noise.robust).max(self.noise);
+        let (size, gain) = (score.cost.abs(), self.gain());
         Finding {
             candidate: self.best.clone(),
             is_minimum: self.has_converged && score.is_feasible(),
-            tolerance: AGREEMENT.0 * score.cost.abs() + AGREEMENT.1 * self.gain() + 5.0 * noise,
+            tolerance: ROUNDING * size
+                + AGREEMENT.0 * size.min(gain)
+                + AGREEMENT.1 * gain
+                + WITHIN_NOISE * noise,
         }
     }
 
@@ -137,7 +147,7 @@ impl Refinement {
                 (self.is_settled, self.first_cost) = (false, self.best.values[0]);
             }
             (AnySolver::QuasiNewton(descent), _) if has_gained => {
-                self.has_converged = descent.has_converged();
+                (self.has_converged, self.noise) = (descent.has_converged(), descent.noise());
                 let [from, to] =
                     [&before, &self.best].map(|it| task.domain.encoded(space, it).point);
                 let moved = from.iter().zip(to).map(|(a, b)| (a - b).abs()).fold(0.0, f64::max);

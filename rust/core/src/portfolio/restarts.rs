@@ -159,6 +159,7 @@ impl Restarts {
         let mut start = self.start.take();
         if let Some(refinement) = start.as_mut().and_then(|start| start.refinement.as_mut()) {
             refinement.note(&task, situation);
+            refinement.has_converged = is_polishing;
         }
         if let Some(start) = start.take_if(|_| is_polishing) {
             self.count(&start, situation);

@@ -23,10 +23,18 @@ const LONG_SHARE: f64 = 0.85;
 /// The evaluations of short starts for each of a long one: while a short one leads, otherwise, and
 /// with integers, on which a local search does less from a poor start.
 const SHORT_PER_LONG: [f64; 3] = [3.0, 0.5, 0.2];
+/// So many short starts come first if logarithms are worth trying.
+const LEAST_FOR_LOGARITHMS: u32 = 3;
+/// With constraints, restarted SQP does best for this share of the budget, up to so many
+/// evaluations a variable. Tuned on CEC 2006.
+const SQP_FIRST: (f64, f64) = (0.1, 500.0);
 /// Two starts tie within this share of their cost, and this share of what a short one gains.
 const TIE: (f64, f64) = (1e-10, 1e-11);
+/// The first of those is at most this share of the gain and this share of the cost.
+const OFFSET: (f64, f64) = (1e-7, 1e-14);
+const TIE_WITH_EQUALITY: f64 = 1e-7;
 /// A gain below this share of the cost may be that of a plateau, where ties prove nothing.
-const PLATEAU: f64 = 1e-6;
+const PLATEAU: f64 = 1e-10;
 /// A search with no stopping rule ends when all of its starts tie: the first of these counts of
 /// them, or the second once they have taken `LEAST_LONG`.
 const UNANIMOUS: (u32, u32) = (10, 5);
@@ -89,6 +97,8 @@ pub struct Schedule {
     short_leads: bool,
     /// The least that a short start has gained, which gives f a scale.
     least_gain: f64,
+    /// An equality holds only within a tolerance, so starts then tie less closely.
+    has_equality: bool,
 }
 
 impl Schedule {
@@ -104,6 +114,7 @@ impl Schedule {
             best_coordinates: Coordinates::Cube,
             short_leads: true,
             least_gain: f64::INFINITY,
+            has_equality: false,
         }
     }
 
@@ -156,7 +167,8 @@ impl Schedule {
         let ratio = SHORT_PER_LONG
             [if self.short_leads { 0 } else { 1 + usize::from(situation.space.has_integers()) }];
         let has_turn = spent[0] <= ratio * (spent[1] + spent[2])
-            || (short < 3 && tries_logarithms(situation))
+            || is_early_with_constraints(situation)
+            || (short < LEAST_FOR_LOGARITHMS && tries_logarithms(situation))
             || (situation.budget.limits.is_open
                 && self.is_unanimous(situation)
                 && short < 2 * UNANIMOUS.0);
@@ -238,7 +250,12 @@ impl Schedule {
     }
 
     fn tolerance(&self, cost: f64) -> f64 {
-        TIE.0 * cost.abs() + if self.least_gain.is_finite() { TIE.1 * self.least_gain } else { 0.0 }
+        let gain = if self.least_gain.is_finite() { self.least_gain } else { 0.0 };
+        if self.has_equality {
+            return TIE_WITH_EQUALITY * (cost.abs() + gain);
+        }
+        // A cost far above the gain is mostly an offset, which only rounding makes matter.
+        (TIE.0 * cost.abs()).min(OFFSET.0 * gain + OFFSET.1 * cost.abs()) + TIE.1 * gain
     }
 
     /// Notes the end of a start: what it reached, what its local search gained, and what it spent.
@@ -257,6 +274,7 @@ impl Schedule {
         if plan.kind == Kind::Short && gain > PLATEAU * score.cost.abs() {
             self.least_gain = self.least_gain.min(gain);
         }
+        self.has_equality = situation.outputs.equalities().any(|is_equality| is_equality);
         let tolerance = self.tolerance(score.cost);
         if (Score { cost: score.cost + tolerance, ..score }) < self.best {
             self.ties = [0; 3];
@@ -282,4 +300,10 @@ impl Schedule {
 
 fn tries_logarithms(Situation { space, options, .. }: &Situation<'_>) -> bool {
     options.is_adaptive() && Coordinates::Magnitudes(u64::MAX).bend(space)
+}
+
+fn is_early_with_constraints(Situation { space, outputs, budget, .. }: &Situation<'_>) -> bool {
+    outputs.is_constrained()
+        && budget.share() < SQP_FIRST.0
+        && (budget.nfev as f64) < SQP_FIRST.1 * space.free_dim() as f64
 }

@@ -7,6 +7,8 @@ use crate::error::{Result, ensure};
 pub const MAX_VARIABLES: usize = 100_000;
 /// Leaves room to add and scale steps without overflow.
 const MAX_BOUND: f64 = 1e300;
+/// No answer that a user wants lies beyond this, where no bound holds it.
+const RUN_OFF: f64 = 1e100;
 /// Up to here a float holds every half-integer.
 const MAX_INTEGER: f64 = 1e15;
 /// A bound of this size may be a user's way of saying that there is none. It is above the boxes of
@@ -115,6 +117,14 @@ impl Space {
         self.free_variables().any(|it| it.lower < 0.0 && it.upper > 0.0 && it.is_very_wide())
     }
 
+    /// Whether a point has run off where the user gave no bound.
+    pub fn is_at_infinity(&self, point: &[f64]) -> bool {
+        let is_far = |(x, variable): (&f64, &Variable)| {
+            variable.is_unbounded && x.abs() >= if variable.integer { MAX_INTEGER } else { RUN_OFF }
+        };
+        point.iter().zip(&self.variables).any(is_far)
+    }
+
     /// The first variable that lacks a bound.
     pub fn first_unbounded(&self) -> Option<usize> {
         self.variables.iter().position(|variable| variable.is_unbounded)
@@ -142,11 +152,15 @@ impl Space {
         ensure!(given == dim, "x0 has {given} values for {dim} variables");
         for (j, (x, variable)) in point.iter().zip(&self.variables).enumerate() {
             let Variable { lower, upper, integer, .. } = *variable;
+            ensure!(x.is_finite(), "x0 is {x:?} for variable {j}; it must be a finite number");
             ensure!(
                 (lower..=upper).contains(x),
                 "x0 is {x:?} for variable {j}, outside its bounds ({lower:?}, {upper:?})"
             );
-            ensure!(!integer || x.fract() == 0.0, "x0 is {x:?} for variable {j}, an integer");
+            ensure!(
+                !integer || x.fract() == 0.0,
+                "x0 is {x:?} for variable {j}, which must be an integer"
+            );
         }
         Ok(())
     }

@@ -17,8 +17,9 @@ use crate::numeric::matrix::{Matrix, Rows, add_multiple, dot, norm, scale, zero_
 use crate::numeric::simd::{Lanes, for_lanes, vectorised};
 use crate::problem::{Candidate, Domain, fold, unfold};
 
-/// The shape is decomposed again when this share of it is new.
-const MAX_DRIFT: f64 = 0.1;
+/// The shape is decomposed again when this share of it, over the dimension, is new. With an older
+/// one the negative weights can make it indefinite.
+const MAX_DRIFT: f64 = 0.3;
 const LEAST_VARIANCE: f64 = 1e-20;
 /// A run ends when its longest axis leaves this range, or its better half lies within this share of
 /// the best value: both are near the limits of rounding.
@@ -29,7 +30,7 @@ const LEVEL: f64 = 1e-12;
 /// Tuned on mixed-integer BBOB.
 const LEAST_CELLS: f64 = 0.2;
 const STAGNATION: usize = 30;
-const SETTLED_SIGMA: f64 = 1e-4;
+const SETTLED_SIGMA: f64 = 1e-6;
 
 /// The weights and learning rates for a population of one size.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -243,12 +244,18 @@ impl Cmaes {
                 self.best = Some(estimate);
             }
             (Some(best), None) if !outputs.is_constrained() => {
-                if best.improve(outputs, members.points.rows(), values) {
-                    self.stagnation = 0;
-                }
+                let has_gained = best.improve(outputs, members.points.rows(), values);
+                self.stagnation = if has_gained { 0 } else { self.stagnation };
             }
             // The feasible points are seldom the ones nearest to a constrained optimum.
-            _ if members.merit[members.order[0]] < f64::INFINITY => self.best = Some(member(0)),
+            (best, None) if members.merit[members.order[0]] < f64::INFINITY => {
+                let leader = member(0);
+                let score = |it: &Candidate| outputs.score(&it.values);
+                if best.as_ref().is_none_or(|last| score(&leader) < score(last)) {
+                    self.stagnation = 0;
+                }
+                *best = Some(leader);
+            }
             _ => {}
         }
     }
@@ -295,7 +302,7 @@ impl Solver for Cmaes {
         let sigma = self.sigma;
         self.update();
         let integers_have_settled = self.keep_integers_moving(context.domain);
-        if self.drift > MAX_DRIFT {
+        if self.drift * context.domain.dim as f64 > MAX_DRIFT {
             self.drift = 0.0;
             self.shape.decompose(LEAST_VARIANCE);
         }

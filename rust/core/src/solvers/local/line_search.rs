@@ -31,6 +31,7 @@ pub struct LineSearch {
     batches: u32,
     /// The gain that a model expects of a length of 1, while single lengths are tried.
     expected: Option<f64>,
+    longest: f64,
     /// The merit at a length of 0.
     start: f64,
     /// Whether it stops at the first minimum along the line, and not the least.
@@ -45,6 +46,7 @@ impl LineSearch {
             factor: 1.0,
             batches: 0,
             expected: None,
+            longest: LONGEST,
             start,
             is_cautious,
             may_extend,
@@ -53,8 +55,9 @@ impl LineSearch {
     }
 
     /// Has it try the model's own step alone, and then the least of a parabola through that.
-    pub fn expecting(self, gain: f64) -> Self {
-        Self { expected: Some(gain), ..self }
+    pub fn expecting(self, gain: f64, dim: usize) -> Self {
+        // The diagonal of the box is the root of the dimension.
+        Self { expected: Some(gain), longest: LONGEST.max((dim as f64).sqrt()), ..self }
     }
 
     pub fn is_first(&self) -> bool {
@@ -62,19 +65,19 @@ impl LineSearch {
     }
 
     /// The number of lengths that the next batch needs.
-    pub fn count(&self) -> usize {
-        if self.expected.is_some() { 1 } else { LEAST_LENGTHS }
+    pub fn count(&self, width: usize) -> usize {
+        if self.expected.is_some() { 1 } else { LEAST_LENGTHS.next_multiple_of(width) }
     }
 
     /// Decides what follows a single length. Returns whether the search is over.
     fn interpolate(&mut self, expected: f64, merit: f64, has_won: bool) -> bool {
         let ratio = (self.start - merit) / expected;
         if self.batches == 1 && !(AS_EXPECTED.0..AS_EXPECTED.1).contains(&ratio) {
-            self.factor = (1.0 / (2.0 - ratio).max(1.0 / LONGEST)).max(SHORTEST);
+            self.factor = (1.0 / (2.0 - ratio).max(0.0)).clamp(SHORTEST, self.longest);
             return false;
         }
         self.expected = None;
-        let goes_on = has_won && self.factor == LONGEST;
+        let goes_on = has_won && self.factor == self.longest;
         self.factor *= if goes_on { 10.0 } else { 0.1 };
         self.landing.is_some() && !goes_on
     }

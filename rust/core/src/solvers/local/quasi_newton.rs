@@ -29,6 +29,9 @@ const CONVERGED: f64 = 1e-4;
 /// Gains and curvatures count only if they are these multiples of the noise.
 const GAIN_OVER_NOISE: f64 = 10.0;
 const CURVATURE_OVER_NOISE: f64 = 3.0;
+/// With so many variables even the first step is interpolated: a batch of lengths would overshoot,
+/// and bend many of them round their walls.
+const MANY: usize = 30;
 /// The first step of a cautious descent, as a share of the unit.
 const CAUTIOUS_STEP: f64 = 0.01;
 /// Inequalities are aimed this far inside, so that rounding leaves them met.
@@ -157,6 +160,11 @@ impl QuasiNewton {
         self.blocked_at.is_some_and(|count| count + MAX_FAILURES + 1 >= self.differences.count)
     }
 
+    /// The size of the noise, ripple or rounding that it has met.
+    pub fn noise(&self) -> f64 {
+        self.differences.noise.unwrap_or(0.0) / self.unit
+    }
+
     /// Its latest gains, as a share of all that it has gained.
     pub fn pace(&self) -> f64 {
         self.gains.iter().sum::<f64>() / (self.first_cost - self.values[0]).abs()
@@ -166,7 +174,9 @@ impl QuasiNewton {
     pub fn has_converged(&self) -> bool {
         let (gain, f) = (self.gains[WINDOW - 1], self.values[0]);
         let size = (f - self.cost_to_beat).max(f.abs()).max(CONVERGED * CONVERGED);
-        matches!(self.phase, Phase::Done) && (gain.is_infinite() || gain <= CONVERGED * size)
+        matches!(self.phase, Phase::Done)
+            && (gain.is_infinite()
+                || gain <= (CONVERGED * size).max(self.differences.resolution(f, GAIN_OVER_NOISE)))
     }
 
     fn along(&self, length: f64) -> Vec<f64> {
@@ -273,11 +283,11 @@ impl QuasiNewton {
         let is_free = self.multipliers.iter().all(|&multiplier| multiplier == 0.0);
         let search = LineSearch::new(self.merit(&self.values), self.is_cautious, is_free);
         let trusts_model = is_free
-            && self.differences.width == 1
-            && self.differences.count > 0
+            && (self.differences.width == 1 || !self.metric.is_dense())
+            && (self.differences.count > 0 || (self.u.len() >= MANY && !self.is_cautious))
             && !self.differences.is_central;
         Phase::Searching(if trusts_model {
-            search.expecting(0.5 * dot(&self.z, &self.z))
+            search.expecting(0.5 * dot(&self.z, &self.z), self.u.len())
         } else {
             search
         })
@@ -314,7 +324,7 @@ impl QuasiNewton {
     fn push_steps(&mut self, search: &LineSearch, Context { width, .. }: &Context<'_>) {
         let looks_ahead = *width >= LEAST_LENGTHS && search.is_first() && self.metric.is_dense();
         let ahead = looks_ahead.then(|| self.differences_ahead(*width));
-        let mut count = search.count().next_multiple_of(*width);
+        let mut count = search.count(*width);
         self.probed_steps = 0;
         if let Some(ahead) = &ahead {
             let each = ahead.batch_len(0, &self.metric);
