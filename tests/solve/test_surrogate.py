@@ -143,6 +143,42 @@ def test_a_checkpoint_that_goes_on_with_a_large_budget_leaves_it(tmp_path):
     assert result.fun < 1e-8 and result.nit < 5000
 
 
+def test_failures_by_chance_do_not_mislead_it():
+    chance = np.random.default_rng(1).random
+    found = [
+        surrogate(lambda x: np.nan if chance() < 0.3 else valley(x), BOX, 250, seed).fun
+        for seed in range(5)
+    ]
+    assert max(found) < 1e-6
+
+
+@pytest.mark.parametrize("method", ["auto", "surrogate"])
+@pytest.mark.parametrize("bounds", [None, BOX])
+def test_a_start_that_is_nearly_zero_does_not_set_the_scale_for_good(method, bounds):
+    result = essaim.minimize(valley, bounds, x0=[1e-19] * 4, method=method, max_evals=900, seed=1)
+    assert result.fun < 1e-6
+
+
+def test_the_defaults_go_on_by_magnitude_in_a_vague_box():
+    def well(x):
+        return -np.exp(-np.sum((x - [7, -3]) ** 2) / 50)
+
+    assert essaim.minimize(well, [(-1e9, 1e9)] * 2, max_evals=600, seed=1).fun < -0.99
+
+
+def test_the_defaults_meet_an_equality_under_noise():
+    noise = np.random.default_rng(1).standard_normal
+    result = essaim.minimize(
+        lambda x: x @ x + 0.1 * noise(),
+        BOX,
+        constraints=LinearConstraint([1, 2, 0, -1], 3, 3),
+        max_evals=300,
+        seed=1,
+    )
+    assert result.success
+    assert_allclose(result.x, [0.5, 1, 0, -0.5], atol=0.5)
+
+
 def test_a_pickled_search_goes_on_to_the_same_answer():
     optimizer = essaim.Optimizer(BOX, method="surrogate", max_evals=60, seed=1)
     while not optimizer.done:

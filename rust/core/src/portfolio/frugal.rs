@@ -26,6 +26,10 @@ const MAX_BUDGET_OF_MANY: f64 = 15.0;
 const MAX_CONSTRAINTS: usize = 500;
 /// It leaves off if so many times more are left, as when a checkpoint goes on with a larger budget.
 const OUTGROWN: f64 = 2.0;
+/// Under noise, this share of the budget is its own if there are equalities.
+const BLURRED_SHARE: f64 = 0.5;
+/// Every other restart looks this much further, and at least 1, where the bounds say nothing.
+const WIDENING: f64 = 100.0;
 /// A run round a start point begins in this share of the box, or in this many of its magnitudes.
 const NEARBY: f64 = 0.25;
 const MAGNITUDES: f64 = 2.0;
@@ -57,9 +61,24 @@ impl Frugal {
         Self { is_provisional: true, ..Self::default() }
     }
 
-    pub fn is_outgrown(&self, situation: &Situation<'_>) -> bool {
+    /// Whether the other solvers are to take over from `task`, which has paused or ended.
+    pub fn gives_way(&self, task: Option<&Task>, situation: &Situation<'_>) -> bool {
+        let Situation { space, outputs, budget, archive, .. } = situation;
+        let is_outgrown = situation.left_per_variable() > OUTGROWN * most_per_variable(situation);
+        // Where the bounds say nothing of the scale they search by magnitude, as runs cannot.
+        let is_vague = || {
+            situation.scales(None).is_loose() || space.free_variables().any(|it| it.is_very_wide())
+        };
+        let has_looked_wider =
+            task.is_some_and(|task| task.is_done) && self.restarts > given(situation).count();
+        // A model that averages noise smooths the constraints too, and so never quite meets an equality.
+        let is_blurred = archive.noise.is_some()
+            && outputs.equalities().any(|it| it)
+            && budget.share() > BLURRED_SHARE;
         self.is_provisional
-            && situation.left_per_variable() > OUTGROWN * most_per_variable(situation)
+            && (is_outgrown
+                || is_blurred
+                || (has_looked_wider && situation.options.restarts() && is_vague()))
     }
 
     pub fn next(
@@ -110,8 +129,7 @@ impl Frugal {
         if self.restarts > 0 && !situation.options.restarts() {
             return Err(Stop::Converged);
         }
-        let mut given = situation.archive.opening.iter().filter(|it| it.drawn_in.is_none());
-        let start = given.nth(self.restarts).map(|given| given.candidate.clone());
+        let start = given(situation).nth(self.restarts).cloned();
         let task = self.run(start, situation);
         self.restarts += 1;
         Ok(task)
@@ -133,6 +151,12 @@ impl Frugal {
                 unit.get_or_insert(nearby);
             }
         }
+        let turn = self.restarts.checked_sub(given(situation).count().max(1));
+        if start.is_none() && turn.is_some_and(|turn| turn.is_multiple_of(2)) {
+            for (unit, variable) in units.iter_mut().zip(&space.variables) {
+                *unit = unit.map(|unit| (WIDENING * unit).max(1.0).min(variable.width()));
+            }
+        }
         let domain = Domain::with_units(space, Coordinates::Cube, &units);
         let encoded = |candidate: &Candidate| domain.encoded(space, candidate);
         let centre = start.or(best.as_ref()).map_or(domain.lower.clone(), |it| encoded(it).point);
@@ -148,6 +172,11 @@ impl Frugal {
         }
         situation.task(run, domain, situation.rest())
     }
+}
+
+/// The user's start points, best first.
+fn given<'a>(situation: &'a Situation<'_>) -> impl Iterator<Item = &'a Candidate> {
+    situation.archive.opening.iter().filter(|it| it.drawn_in.is_none()).map(|it| &it.candidate)
 }
 
 /// The largest budget that suits the surrogate.

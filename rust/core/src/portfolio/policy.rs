@@ -95,7 +95,7 @@ impl Policy {
         situation: &mut Situation<'_>,
     ) -> Result<Task, Stop> {
         if let Self::Frugal(policy) = self
-            && policy.is_outgrown(situation)
+            && policy.gives_way(task.as_ref(), situation)
         {
             let best = situation.archive.best.candidate(situation.outputs);
             *self = Self::restarts(Role::All, situation);

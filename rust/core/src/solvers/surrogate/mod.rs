@@ -17,6 +17,7 @@ mod model;
 mod powers;
 mod process;
 mod progress;
+mod retries;
 mod run;
 mod samples;
 mod smoothing;
@@ -29,6 +30,7 @@ use serde::{Deserialize, Serialize};
 use self::design::{DesignPoint, corner, design};
 use self::powers::Powers;
 use self::progress::{Ending, Progress};
+use self::retries::Retries;
 use self::run::Run;
 use super::{Context, Solver, Status};
 use crate::error::{Result, ensure};
@@ -39,7 +41,7 @@ use crate::problem::{Candidate, Domain, Outputs};
 const MAX_VARIABLES: usize = 100;
 
 /// A run ends if this many designs show no two values that differ.
-const MOST_DESIGNS: usize = 10;
+const MOST_DESIGNS: usize = 5;
 
 pub fn check_dim(dim: usize) -> Result<()> {
     ensure!(
@@ -62,6 +64,9 @@ pub struct Surrogate {
     batch: Matrix,
     /// The design points of the batch, unless it is a step.
     designed: Vec<DesignPoint>,
+    retries: Retries,
+    /// Whether the last point of the batch is a retry.
+    has_retry: bool,
     best: Option<Candidate>,
     ending: Option<Ending>,
 }
@@ -80,6 +85,8 @@ impl Surrogate {
             queue: Vec::new(),
             batch: Matrix::empty(domain.dim),
             designed: Vec::new(),
+            retries: Retries::default(),
+            has_retry: false,
             best: None,
             ending: None,
         }
@@ -121,6 +128,13 @@ impl Solver for Surrogate {
         if self.queue.is_empty() {
             let has_design = self.designs > 0 || self.run.count > 2 * domain.dim + 1;
             if has_design && self.run.step(domain, context.random, width, &mut self.batch) {
+                if let Some(mut retry) =
+                    self.best.as_ref().and_then(|it| self.retries.take(&it.point))
+                {
+                    domain.snap(&mut retry);
+                    self.batch[width - 1].copy_from_slice(&retry);
+                    self.has_retry = true;
+                }
                 return;
             }
             self.queue = design(domain, &self.corner, width, context.random);
@@ -141,7 +155,17 @@ impl Solver for Surrogate {
             let powers = Powers::new(domain, &self.corner, false);
             (self.run, self.best) = (Run::new(domain, outputs, powers), None);
         }
+        let has_retry = std::mem::take(&mut self.has_retry);
         for (k, row) in outputs.rows(values).enumerate() {
+            if has_retry && k + 1 == batch.len() {
+                if !self.retries.conclude(row) {
+                    continue;
+                }
+                self.run.forget_failures();
+            }
+            if !self.retries.note(&batch[k], row) {
+                continue;
+            }
             // The run starts in the coordinates that found the best point of its design.
             if self.add(outputs, &batch[k], row)
                 && self.run.last_step.is_none()

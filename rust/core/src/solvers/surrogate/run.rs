@@ -11,6 +11,7 @@ use super::model::Model;
 use super::powers::Powers;
 use super::process::{Kernel, Process};
 use super::progress::Step;
+use super::retries::is_unexplained;
 use super::samples::{Neighbours, Samples, chosen_rows};
 use super::smoothing::{self, Smoothing};
 use crate::numeric::math::quantile;
@@ -76,6 +77,12 @@ impl Run {
     pub fn add(&mut self, point: &[f64], row: &[f64]) {
         self.samples.push(point, row);
         self.count += 1;
+    }
+
+    pub fn forget_failures(&mut self) {
+        let kept = (0..self.samples.len()).filter(|&i| !is_unexplained(self.samples.row(i)));
+        self.samples.keep(&kept.collect::<Vec<_>>());
+        self.smoothing.iter_mut().for_each(|smoothing| smoothing.guess = None);
     }
 
     /// The sample of least merit, f plus the weighted violations, and that merit.
