@@ -116,16 +116,20 @@ impl Best {
         self.raw_rows.clear();
         self.raw_rows.extend_from_slice(values);
         let rows = values.chunks_exact_mut(outputs.width()).zip(outputs.rows(&self.raw_rows));
-        for (point, (row, raw)) in points.iter().zip(rows) {
+        for (place, (row, raw)) in rows.enumerate() {
             *if outputs.is_screened(raw) { &mut budget.screened } else { &mut budget.nfev } += 1;
             outputs.normalise(row);
+            // Nearly every point ends here, since only a lower cost can beat a feasible best.
+            if self.score.is_feasible() && row[0] >= self.score.cost {
+                continue;
+            }
             let score = outputs.score(row);
             let is_better = score < self.score && !self.is_estimate;
             // Until a point is of use, the result is one that was evaluated: not a NaN if possible.
             let stands_in = self.score == Score::WORST
                 && (self.x[0].is_nan() || (self.values[0].is_nan() && !raw[0].is_nan()));
             if is_better || stands_in {
-                self.x.copy_from_slice(point);
+                self.x.copy_from_slice(points.row(place));
                 raw.clone_into(&mut self.values);
             }
             if !is_better {

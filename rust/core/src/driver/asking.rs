@@ -63,13 +63,14 @@ impl Search {
     /// returns `true`. On `false` the batch stays open, and this returns the first place asked.
     #[inline]
     pub fn run(&mut self, mut evaluate: impl FnMut(Asked<'_>) -> bool) -> Option<usize> {
-        while let Some((places, asked)) = self.ask() {
+        while self.run_direct(&mut evaluate) {
+            let (places, asked) = self.ask()?;
             if !evaluate(asked) {
                 return Some(places.start);
             }
             self.tell(places);
         }
-        None
+        Some(0)
     }
 
     /// The points that are ready and lack values, with their places, earliest first.

@@ -64,6 +64,13 @@ impl Batch {
     pub fn open(&mut self, problem: &Problem, budget: &Budget, allowance: u64) {
         let task = self.task.as_mut().expect("a search that goes on has a task");
         task.ask(problem, budget);
+        self.leave_open(problem, allowance);
+    }
+
+    /// Makes room for the values of the batch that the task has proposed.
+    #[inline(always)]
+    pub fn leave_open(&mut self, problem: &Problem, allowance: u64) {
+        let task = self.task.as_ref().expect("it was just asked");
         self.len = allowance.min(task.points().len() as u64) as usize;
         self.is_edited = self.repeats.is_some() || task.width > 1;
         if self.is_edited {

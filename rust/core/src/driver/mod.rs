@@ -2,6 +2,7 @@
 
 mod asking;
 mod batch;
+mod direct;
 mod log;
 mod memory;
 mod rounds;

@@ -2,10 +2,10 @@
 
 use std::ops::{Index, IndexMut, Range};
 
-use aligned_vec::{AVec, CACHELINE_ALIGN};
-use serde::{Deserialize, Serialize};
+use aligned_vec::{AVec, CACHELINE_ALIGN, RuntimeAlign, avec_rt};
+use serde::{Deserialize, Deserializer, Serialize};
 
-use crate::numeric::simd::{Lanes, Simd, for_lanes, padded, sum_lanes, vectorised};
+use crate::numeric::simd::{Lanes, PADDING, Simd, for_lanes, padded, sum_lanes, vectorised};
 
 /// A borrowed batch of points, one a row.
 #[derive(Clone, Copy)]
@@ -71,18 +71,28 @@ impl<'a> Rows<'a> {
 /// Aligned rows, each padded with zeros to whole vectors. Indexing gives a padded row.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Matrix {
-    data: AVec<f64>,
+    #[serde(deserialize_with = "read_aligned")]
+    data: AVec<f64, RuntimeAlign>,
     len: usize,
     dim: usize,
 }
 
+/// Aligned memory is slow to allocate, and rows of one short vector gain too little by it.
+fn alignment(dim: usize) -> usize {
+    if dim <= PADDING { align_of::<f64>() } else { CACHELINE_ALIGN }
+}
+
+fn read_aligned<'de, D: Deserializer<'de>>(from: D) -> Result<AVec<f64, RuntimeAlign>, D::Error> {
+    Vec::deserialize(from).map(|data| AVec::from_slice(CACHELINE_ALIGN, &data))
+}
+
 impl Matrix {
     pub fn zeros(len: usize, dim: usize) -> Self {
-        Self { data: aligned_vec::avec![0.0; len * padded(dim)], len, dim }
+        Self { data: avec_rt![[alignment(dim)] | 0.0; len * padded(dim)], len, dim }
     }
 
     pub fn empty(dim: usize) -> Self {
-        Self { data: AVec::new(CACHELINE_ALIGN), len: 0, dim }
+        Self { data: AVec::new(alignment(dim)), len: 0, dim }
     }
 
     pub fn identity(dim: usize) -> Self {
@@ -116,6 +126,7 @@ impl Matrix {
     }
 
     /// Appends a row, padded or not, and returns it.
+    #[inline]
     pub fn push(&mut self, row: &[f64]) -> &mut [f64] {
         let last = self.len;
         self.resize(last + 1);

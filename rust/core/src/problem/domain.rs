@@ -158,18 +158,23 @@ impl Domain {
         let len = self.unit.len();
         let (lower, upper) = (&self.lower[..len], &self.upper[..len]);
         let (least, most) = (&self.natural_lower[..len], &self.natural_upper[..len]);
+        let (unit, is_linear) =
+            (&self.unit[..], self.logarithms.is_empty() && self.integers.is_empty());
         vectorised!(simd => for i in 0..points.len() {
             let (point, row) = (&points.padded_row(i)[..len], &mut out[i][..len]);
-            for_lanes!(simd, len, |at| at.store(row, at.load(point) * at.load(&self.unit)));
-            for &(axis, logarithm) in &self.logarithms {
-                row[axis] = logarithm.decode(row[axis]);
-            }
-            for &Integer { axis, .. } in &self.integers {
-                row[axis] = self.whole_value(axis, row[axis]);
+            if !is_linear {
+                for_lanes!(simd, len, |at| at.store(row, at.load(point) * at.load(unit)));
+                for &(axis, logarithm) in &self.logarithms {
+                    row[axis] = logarithm.decode(row[axis]);
+                }
+                for &Integer { axis, .. } in &self.integers {
+                    row[axis] = self.whole_value(axis, row[axis]);
+                }
             }
             for_lanes!(simd, len, |at| {
                 let (z, least, most) = (at.load(point), at.load(least), at.load(most));
-                let x = at.load(row).clipped(least, most).when(at.load(lower).below(z), least);
+                let x = if is_linear { z * at.load(unit) } else { at.load(row) };
+                let x = x.clipped(least, most).when(at.load(lower).below(z), least);
                 at.store(row, x.when(z.below(at.load(upper)), most))
             });
         });

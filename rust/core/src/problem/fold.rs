@@ -1,6 +1,8 @@
 //! A smooth map from all of space onto the box, so that a solver needs no bounds and an optimum
 //! on a wall becomes an ordinary minimum. The box is at least 1 wide.
 
+use fearless_simd::SimdMask;
+
 use super::domain::Domain;
 use crate::numeric::simd::{Lanes, for_lanes, vectorised};
 
@@ -10,13 +12,15 @@ const MARGIN: f64 = 0.05;
 pub fn fold(domain: &Domain, point: &mut [f64]) {
     vectorised!(simd => for_lanes!(simd, point.len(), |at| {
         let (lower, upper) = (at.load(&domain.lower), at.load(&domain.upper));
-        let (u, start, end) = (at.load(point), lower - MARGIN, upper + MARGIN);
-        // Measured from the wall that was passed, since the other may be too far to add.
-        let (is_below, period) = (u.below(start), (end - start) * 2.0);
-        let beyond = u - start.when(is_below, end);
-        let inside = (beyond - (beyond / period).nearest() * period).magnitude();
-        let reflected = (start + inside).when(is_below, end - inside);
-        let u = u.when(u.clipped(start, end).equals(u), reflected);
+        let (mut u, start, end) = (at.load(point), lower - MARGIN, upper + MARGIN);
+        let is_within = u.clipped(start, end).equals(u);
+        if !is_within.all_true() {
+            // Measured from the wall that was passed, since the other may be too far to add.
+            let (is_below, period) = (u.below(start), (end - start) * 2.0);
+            let beyond = u - start.when(is_below, end);
+            let inside = (beyond - (beyond / period).nearest() * period).magnitude();
+            u = u.when(is_within, (start + inside).when(is_below, end - inside));
+        }
         let near_lower = lower + (u - start).squared() * (0.25 / MARGIN);
         let near_upper = upper - (end - u).squared() * (0.25 / MARGIN);
         let x = near_lower.when(u.below(lower + MARGIN), near_upper.when((upper - MARGIN).below(u), u));

@@ -184,7 +184,7 @@ impl Outputs {
     }
 
     /// Rewrites a row of the user's functions as solvers take it.
-    #[inline]
+    #[inline(always)]
     pub fn normalise(&self, row: &mut [f64]) {
         let known = if self.is_screened(row) { self.guards } else { self.rules.len() };
         let mut has_failed = false;

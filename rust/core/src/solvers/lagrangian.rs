@@ -35,11 +35,13 @@ impl Lagrangian {
         }
     }
 
+    #[inline(always)]
     fn shifted(&self, j: usize, c: f64, rate: f64) -> f64 {
         let shifted = self.multipliers[j] + rate * self.penalty * (c / self.scales[j]);
         if self.equalities[j] { shifted } else { shifted.max(0.0) }
     }
 
+    #[inline(always)]
     pub fn merit(&self, row: &[f64]) -> f64 {
         if row[0] == f64::INFINITY {
             return self.undefined_merit(row);

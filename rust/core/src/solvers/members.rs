@@ -119,8 +119,14 @@ impl Members {
 
     /// Sorts `order` by merit. Ties go to the earlier row.
     pub fn rank(&mut self) {
-        let merit = &self.merit;
-        self.order.sort_unstable_by(|&a, &b| merit[a].total_cmp(&merit[b]).then(a.cmp(&b)));
+        let (merit, order) = (&self.merit, &mut self.order);
+        // Bare integers sort three times as fast. So each member first takes the leading bits of
+        // its merit, and the exact sort that follows mostly finds nothing left to do.
+        let member_bits = merit.len().next_power_of_two() - 1;
+        order.iter_mut().for_each(|member| *member |= ordinal(merit[*member]) & !member_bits);
+        order.sort_unstable();
+        order.iter_mut().for_each(|member| *member &= member_bits);
+        order.sort_unstable_by(|&a, &b| merit[a].total_cmp(&merit[b]).then(a.cmp(&b)));
     }
 
     /// The first member in `order` with the least merit.
@@ -148,5 +154,40 @@ impl Members {
 
     pub fn better_half(&self) -> &[usize] {
         &self.order[..self.len().div_ceil(2)]
+    }
+}
+
+/// An integer that never falls as `value` rises.
+fn ordinal(value: f64) -> usize {
+    let bits = if value.is_sign_negative() { !value.to_bits() } else { value.to_bits() | 1 << 63 };
+    (bits >> (u64::BITS - usize::BITS)) as usize
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig {
+            cases: 64, rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default()
+        })]
+
+        #[test]
+        fn ranks_merits_that_differ_in_their_last_bit(
+            bases in prop::collection::vec(-1e3..1e3, 3),
+            draws in prop::collection::vec((0..3usize, 0..4u64), 1..200),
+        ) {
+            let merit = |&(base, ulps): &(usize, u64)| f64::from_bits(f64::to_bits(bases[base]) + ulps);
+            let mut members = Members::new(draws.len(), 1);
+            members.merit = draws.iter().map(merit).collect();
+            let mut expected = members.order.clone();
+            expected.sort_by(|&a, &b| members.merit[a].total_cmp(&members.merit[b]));
+            members.order.reverse();
+            members.rank();
+            prop_assert_eq!(members.order, expected);
+        }
     }
 }

@@ -124,9 +124,11 @@ impl Differences {
     }
 
     fn chunk(&self, first: usize, metric: &Metric) -> &[usize] {
+        if metric.is_dense() {
+            return &self.axes[first..];
+        }
         let room = MAX_BATCH.next_multiple_of(self.width) - usize::from(self.has_gauge(first));
-        let most = if metric.is_dense() { self.axes.len() } else { room / self.sides() };
-        &self.axes[first..self.axes.len().min(first + most)]
+        &self.axes[first..self.axes.len().min(first + room / self.sides())]
     }
 
     /// The number of points that `push` adds.
@@ -144,14 +146,17 @@ impl Differences {
 
     /// Where the gauge lies, as a multiple of the first probe.
     fn gauge_share(&self, metric: &Metric) -> f64 {
+        if self.sides() == 1 {
+            return 2.0;
+        }
         let cells = self.cell / (self.length * metric.probe_size(self.axes[0]));
-        if self.sides() == 2 { GAUGE_SHARE.max(GAUGE_CELLS * cells).min(0.5) } else { 2.0 }
+        GAUGE_SHARE.max(GAUGE_CELLS * cells).min(0.5)
     }
 
     /// Adds the probes from number `first` on to a batch.
     pub fn push(&self, first: usize, Centre { u, metric, .. }: Centre<'_>, batch: &mut Matrix) {
-        let mut probe =
-            |axis, factor: f64| metric.add_probe(axis, factor * self.offset(), batch.push(u));
+        let offset = self.offset();
+        let mut probe = |axis, factor: f64| metric.add_probe(axis, factor * offset, batch.push(u));
         for &axis in self.chunk(first, metric) {
             [1.0, -1.0][..self.sides()].iter().for_each(|&sign| probe(axis, sign));
         }
@@ -239,7 +244,9 @@ impl Differences {
             self.gradients[j][axis] = if is_known { (ahead - behind) / distance } else { 0.0 };
         }
         let lagrangian = |row: &[f64]| row[0] + dot(centre.multipliers, &row[1..]);
-        let curvature = lagrangian(ahead) + lagrangian(behind) - 2.0 * lagrangian(here);
-        self.curvatures[axis] = if sides.contains(&None) { 0.0 } else { curvature };
+        self.curvatures[axis] = match sides {
+            [Some(_), Some(_)] => lagrangian(ahead) + lagrangian(behind) - 2.0 * lagrangian(here),
+            _ => 0.0,
+        };
     }
 }

@@ -5,6 +5,8 @@
 //! searches along it. It moves an unbounded point u, which `fold` takes into the box. Where batches
 //! are wide, the gradient at the likeliest steps is probed along with them, which saves a round.
 
+use std::borrow::Cow;
+
 use serde::{Deserialize, Serialize};
 
 use super::bfgs::{Metric, divide, multiply};
@@ -90,6 +92,9 @@ pub struct QuasiNewton {
     /// The iteration in which every step of a batch last failed or met one penalty.
     blocked_at: Option<u32>,
     phase: Phase,
+    /// Room for the rows of a batch.
+    #[serde(skip)]
+    rows: Vec<f64>,
 }
 
 impl QuasiNewton {
@@ -106,7 +111,8 @@ impl QuasiNewton {
         // A power of two that brings |f| near 1, so that the scale of f changes nothing.
         let size = f64::from_bits(start.values[0].to_bits() & f64::INFINITY.to_bits());
         let unit = if size.is_normal() { 1.0 / size } else { 1.0 };
-        let values = scaled(&start.values, 1 + count, unit, seeks_value);
+        let mut values = start.values.clone();
+        rescale(&mut values, 1 + count, unit, seeks_value);
         Self {
             equalities: outputs.equalities().collect(),
             batch: Matrix::empty(dim),
@@ -128,12 +134,13 @@ impl QuasiNewton {
             z: Vec::new(),
             step: Vec::new(),
             line: Vec::new(),
-            bend: Vec::new(),
+            bend: zero_row(dim),
             probed_steps: 0,
             gains: [f64::INFINITY; WINDOW],
             failures: 0,
             blocked_at: None,
             phase: Phase::Probing(0),
+            rows: Vec::new(),
         }
     }
 
@@ -179,11 +186,9 @@ impl QuasiNewton {
                 || gain <= (CONVERGED * size).max(self.differences.resolution(f, GAIN_OVER_NOISE)))
     }
 
-    fn along(&self, length: f64) -> Vec<f64> {
-        let mut point = self.u.clone();
-        add_multiple(&mut point, length, &self.line);
-        add_multiple(&mut point, length * length, &self.bend);
-        point
+    /// Adds the point at this length along the path to the batch.
+    fn push_step(&mut self, length: f64) {
+        advance(self.batch.push(&self.u), length, &self.line, &self.bend);
     }
 
     fn read_probes(&mut self, first: usize, values: &[f64]) {
@@ -244,9 +249,11 @@ impl QuasiNewton {
         differences.curvatures.iter().map(stretch).collect()
     }
 
-    fn whitened_gradients(&self) -> Matrix {
-        let mut gradients = self.differences.gradients.clone();
-        (0..gradients.len()).for_each(|j| self.metric.whiten(&mut gradients[j]));
+    fn whitened_gradients(&self) -> Cow<'_, Matrix> {
+        let mut gradients = Cow::Borrowed(&self.differences.gradients);
+        if !self.metric.is_dense() {
+            (0..gradients.len()).for_each(|j| self.metric.whiten(&mut gradients.to_mut()[j]));
+        }
         gradients
     }
 
@@ -267,14 +274,15 @@ impl QuasiNewton {
             *price = (2.0 * multiplier.abs()).max(*price / 2.0 + multiplier.abs());
         }
         let binds = share == 1.0 && multipliers.iter().any(|&multiplier| multiplier != 0.0);
-        (self.step, self.z, self.multipliers) = (z.clone(), z, multipliers);
+        self.step.clone_from(&z);
+        (self.z, self.multipliers) = (z, multipliers);
         if self.is_cautious && self.differences.count == 0 && !binds {
             scale(&mut self.step, CAUTIOUS_STEP);
             scale(&mut self.z, CAUTIOUS_STEP);
         }
         self.metric.unwhiten(&mut self.step);
         self.line = self.metric.displacement(&self.step);
-        self.bend = zero_row(self.u.len());
+        self.bend.fill(0.0);
         let next = if binds { Phase::Correcting } else { self.line_search() };
         norm(&self.line).is_normal().then_some(next)
     }
@@ -332,10 +340,10 @@ impl QuasiNewton {
             self.probed_steps = ((total - (LEAST_LENGTHS - 1)) / each).min(LEAST_LENGTHS);
             count = total - self.probed_steps * each;
         }
-        (0..count).for_each(|place| _ = self.batch.push(&self.along(search.length(place))));
+        (0..count).for_each(|place| self.push_step(search.length(place)));
         let Some(ahead) = ahead else { return };
         for place in 0..self.probed_steps {
-            let u = &self.along(search.length(place));
+            let u = &self.batch[place].to_vec();
             let Self { values, multipliers, metric, .. } = self;
             ahead.push(0, Centre { u, values, multipliers, metric }, &mut self.batch);
         }
@@ -392,7 +400,8 @@ impl QuasiNewton {
         self.gains.rotate_left(1);
         if let Some(Landing { length, merit, values }) = landing {
             self.gains[WINDOW - 1] = self.merit(&self.values) - merit;
-            (self.u, self.values, self.failures) = (self.along(length), values, 0);
+            advance(&mut self.u, length, &self.line, &self.bend);
+            (self.values, self.failures) = (values, 0);
             scale(&mut self.step, length);
             self.differences.follow(length * norm(&self.z), self.values[0]);
             self.last = Some((self.step.clone(), self.differences.gradients.clone()));
@@ -429,9 +438,14 @@ impl QuasiNewton {
     }
 }
 
-/// Rows as the descent takes them: f in its unit, and nothing too large to square.
-fn scaled(values: &[f64], width: usize, unit: f64, seeks_value: bool) -> Vec<f64> {
-    let mut values = values.to_vec();
+/// Moves a point this far along a path.
+fn advance(point: &mut [f64], length: f64, line: &[f64], bend: &[f64]) {
+    add_multiple(point, length, line);
+    add_multiple(point, length * length, bend);
+}
+
+/// Rewrites rows as the descent takes them: f in its unit, and nothing too large to square.
+fn rescale(values: &mut [f64], width: usize, unit: f64, seeks_value: bool) {
     for row in values.chunks_exact_mut(width) {
         row[0] *= unit;
         if seeks_value && row[width - 1] < f64::INFINITY {
@@ -441,7 +455,6 @@ fn scaled(values: &[f64], width: usize, unit: f64, seeks_value: bool) -> Vec<f64
         }
         row[1..].iter_mut().for_each(|c| *c = c.max(FAR_INSIDE));
     }
-    values
 }
 
 impl Solver for QuasiNewton {
@@ -455,7 +468,7 @@ impl Solver for QuasiNewton {
                 let centre = Centre { u, values, multipliers, metric };
                 self.differences.push(first, centre, &mut self.batch);
             }
-            Phase::Correcting => _ = self.batch.push(&self.along(1.0)),
+            Phase::Correcting => self.push_step(1.0),
             Phase::Searching(search) => self.push_steps(&search.clone(), context),
             Phase::Done => unreachable!("a finished solver is not asked"),
         }
@@ -468,15 +481,18 @@ impl Solver for QuasiNewton {
 
     fn tell(&mut self, context: &mut Context<'_>, values: &[f64]) -> Status {
         self.best.improve(context.outputs, self.batch.rows(), values);
-        let values = scaled(values, self.values.len(), self.unit, self.seeks_value);
+        let mut rows = std::mem::take(&mut self.rows);
+        values.clone_into(&mut rows);
+        rescale(&mut rows, self.values.len(), self.unit, self.seeks_value);
         let count = self.differences.count;
         match std::mem::replace(&mut self.phase, Phase::Done) {
             _ if self.seeks_value && self.best.values[0] < f64::INFINITY => {}
-            Phase::Probing(first) => self.read_probes(first, &values),
-            Phase::Correcting => self.correct(&values),
-            Phase::Searching(search) => self.search(search, context, &values),
+            Phase::Probing(first) => self.read_probes(first, &rows),
+            Phase::Correcting => self.correct(&rows),
+            Phase::Searching(search) => self.search(search, context, &rows),
             Phase::Done => {}
         }
+        self.rows = rows;
         match self.phase {
             Phase::Done => Status::Done,
             _ if self.differences.count > count => Status::Iteration,
