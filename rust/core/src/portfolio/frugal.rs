@@ -26,6 +26,8 @@ const MAX_BUDGET_OF_MANY: f64 = 15.0;
 const MAX_CONSTRAINTS: usize = 500;
 /// It leaves off if so many times more are left, as when a checkpoint goes on with a larger budget.
 const OUTGROWN: f64 = 2.0;
+/// A run cannot tell more values of an integer apart.
+const MAX_VALUES: f64 = 1e9;
 /// Under noise, this share of the budget is its own if there are equalities.
 const BLURRED_SHARE: f64 = 0.5;
 /// Every other restart looks this much further, and at least 1, where the bounds say nothing.
@@ -65,9 +67,15 @@ impl Frugal {
     pub fn gives_way(&self, task: Option<&Task>, situation: &Situation<'_>) -> bool {
         let Situation { space, outputs, budget, archive, .. } = situation;
         let is_outgrown = situation.left_per_variable() > OUTGROWN * most_per_variable(situation);
-        // Where the bounds say nothing of the scale they search by magnitude, as runs cannot.
+        // Where the bounds say nothing of the scale they search by magnitude, as runs cannot. A box
+        // that is merely wide says nothing only if the first run gets nowhere in it.
+        let is_lost = self.restarts == 1
+            && matches!(task, Some(Task { solver: AnySolver::Surrogate(run), .. }) if !run.has_converged());
         let is_vague = || {
-            situation.scales(None).is_loose() || space.free_variables().any(|it| it.is_very_wide())
+            (archive.guess.is_some() && situation.scales(None).is_loose())
+                || space.free_variables().any(|it| {
+                    (is_lost && it.is_very_wide()) || (it.integer && it.width() > MAX_VALUES)
+                })
         };
         let has_looked_wider =
             task.is_some_and(|task| task.is_done) && self.restarts > given(situation).count();
