@@ -222,7 +222,8 @@ impl Fitting {
         let is_agreed = self.standing.agreeing >= 2 && lead.idle.is_empty();
         let draw = random.uniform() / if is_agreed { ONCE_AGREED } else { 1.0 };
         let revival = if lead.idle.is_empty() { 0.0 } else { REVIVAL };
-        if draw >= revival + PURSUIT {
+        // A second start is worth more than a change to the first.
+        if draw >= revival + PURSUIT || self.standing.starts < 2 {
             return None;
         }
         let turn = if draw < revival { places::MIXED } else { self.standing.starts };
