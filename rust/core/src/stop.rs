@@ -103,7 +103,9 @@ pub(crate) fn verdict(
         "; no feasible point was found, and maxcv is the least violation of the constraints"
     } else if space.is_at_infinity(&best.x) {
         "; a variable with no bound ran off to the limit of floats, so the objective may be unbounded"
-    } else if meets_target(best, budget, 0.0) == Some(false) {
+    } else if meets_target(best, budget, if best.margin.is_finite() { best.margin } else { 0.0 })
+        == Some(false)
+    {
         "; the target was not met"
     } else {
         return (true, reason.to_owned());

@@ -83,6 +83,8 @@ impl Minima {
         if noise > 0.0 {
             let hidden = list.extract_if(.., |other| other.cost < cost + WITHIN_NOISE * noise);
             count += hidden.map(|other| other.count).sum::<u64>();
+            // One start alone may have been stopped by the noise.
+            list.retain(|other| other.count > 1);
         }
         list.retain(|other| other.cost >= cost);
         list.insert(0, Minimum { x: x.to_vec(), cost, count: count.max(1) });

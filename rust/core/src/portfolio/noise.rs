@@ -207,9 +207,12 @@ impl Watch {
             self.closed_at = Some(nfev);
             // What is kept back and not used would be lost.
             let left = situation.budget.allowance();
-            let count =
-                if left <= Self::reserve(situation) { left } else { CLOSE.count(situation) };
-            (Purpose::Close, best().filter(|_| count > 1)?, count)
+            let count = if left <= Self::reserve(situation) + situation.width as u64 {
+                left
+            } else {
+                CLOSE.count(situation)
+            };
+            (Purpose::Close, best().filter(|_| count > 0)?, count)
         } else {
             return None;
         };

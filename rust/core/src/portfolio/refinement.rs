@@ -47,6 +47,8 @@ pub struct Refinement {
     /// The scale of each loose variable.
     units: Vec<Option<f64>>,
     is_cautious: bool,
+    /// Whether it follows a slow descent that lags, to see where it ends.
+    pub is_patient: bool,
     step: Option<Step>,
     /// Whether integers with many values have descended along with the reals.
     is_relaxed: bool,
@@ -85,6 +87,7 @@ impl Refinement {
             units: if is_bent { Vec::new() } else { situation.scales(Some(&start.point)).widths },
             best: start,
             is_cautious: false,
+            is_patient: false,
             step: None,
             is_relaxed: false,
             is_settled: false,
@@ -188,7 +191,8 @@ impl Refinement {
             && situation.budget.allowance() > domain.dim as u64;
         let can_descend = is_affordable && domain.integers.len() < domain.dim;
         let descent = |start: &Candidate, cost_to_beat: f64, is_cautious: bool| {
-            let descent = QuasiNewton::new(&domain, outputs, start, cost_to_beat);
+            let mut descent = QuasiNewton::new(&domain, outputs, start, cost_to_beat);
+            descent.is_patient = self.is_patient;
             if is_cautious { descent.cautious() } else { descent }
         };
         let off_walls = || walls::inside(&domain, &best.point).filter(|_| can_descend);
@@ -246,12 +250,13 @@ impl Refinement {
     }
 
     /// Has the descent start again at the point's own scale, if that is far from the last one. A
-    /// variable may be small only because its scale hid its effect, so the box's is tried last.
+    /// variable may be small only because its scale hid its effect, so the box's is tried last, or
+    /// 1 where there is no bound.
     fn rescale(&mut self, situation: &Situation<'_>) {
         let region = situation.scales(Some(&self.best.point));
         let mut of_box = self.units.clone();
         of_box.iter_mut().zip(&situation.space.variables).for_each(|(unit, variable)| {
-            unit.take_if(|_| !variable.is_unbounded);
+            *unit = unit.filter(|_| variable.is_unbounded).map(|unit| unit.max(1.0));
         });
         if region.differs(&self.units, RESCALE) && !self.has_tried_box {
             self.units = region.widths;

@@ -69,12 +69,13 @@ impl Region {
     }
 
     fn narrow<'a>(&self, space: &'a Space, factor: f64, only_unbounded: bool) -> Cow<'a, Space> {
-        let mut window = Cow::Borrowed(space);
+        // A guess may be far too small, so a wide window takes in sizes near 1.
+        let (mut window, least) = (Cow::Borrowed(space), if factor > 1.0 { factor } else { 0.0 });
         for (j, width) in self.widths.iter().enumerate() {
             let variable = space.variables[j];
             if let Some(width) = width.filter(|_| variable.is_unbounded || !only_unbounded) {
                 window.to_mut().variables[j] =
-                    variable.narrowed(self.centre[j], 0.5 * factor * width);
+                    variable.narrowed(self.centre[j], 0.5 * (factor * width).max(least));
             }
         }
         window

@@ -16,12 +16,11 @@ use crate::solvers::interaction::Interaction;
 use crate::solvers::{AnySolver, Solver, Task};
 use crate::stop::Stop;
 
-/// A descent is looked at after this many evaluations a variable.
-const DESCENT_PERIOD: u64 = 50;
+/// A descent is looked at after this many evaluations a variable, and less often on several
+/// workers, since a pause makes lanes wait.
+const DESCENT_PERIOD: u64 = 15;
 /// It may take this share of the budget at a stretch, or `LEAST_LONG` if that is more.
 const DESCENT_SHARE: f64 = 0.25;
-/// It is only polishing once its gains are under this share of all that it has gained.
-const POLISHING: f64 = 1e-13;
 /// The user's start points come first until this share of the budget is used. So many of them are
 /// followed to the end, however far they lag.
 const GIVEN_SHARE: f64 = 0.5;
@@ -108,7 +107,8 @@ impl Restarts {
         }
         let mut task = task.expect("the loop has found one");
         if matches!(task.solver, AnySolver::QuasiNewton(_)) || is_averaging(&task) {
-            task.pause_at = situation.budget.nfev + DESCENT_PERIOD * task.domain.dim as u64;
+            task.pause_at = situation.budget.nfev
+                + DESCENT_PERIOD * (task.domain.dim * situation.width.min(8)) as u64;
         }
         Ok(task)
     }
@@ -145,7 +145,8 @@ impl Restarts {
                 .then_some(task);
         };
         let (nfev, dim) = (situation.budget.nfev, task.domain.dim as f64);
-        let (used, is_polishing) = (nfev - self.stretch_began, descent.pace() < POLISHING);
+        let (used, (latest, total)) = (nfev - self.stretch_began, descent.gains());
+        let is_polishing = latest < self.schedule.resolution(total);
         let is_long =
             used as f64 > (LEAST_LONG * dim).max(DESCENT_SHARE * (nfev as f64 + situation.left()));
         let has_rivals =

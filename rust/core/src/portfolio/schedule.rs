@@ -28,16 +28,20 @@ const LEAST_FOR_LOGARITHMS: u32 = 3;
 /// With constraints, restarted SQP does best for this share of the budget, up to so many
 /// evaluations a variable. Tuned on CEC 2006.
 const SQP_FIRST: (f64, f64) = (0.1, 500.0);
+/// Changes under this share of what starts gain are polishing.
+const POLISHING: f64 = 1e-12;
 /// Two starts tie within this share of their cost, and this share of what a short one gains.
 const TIE: (f64, f64) = (1e-10, 1e-11);
 /// The first of those is at most this share of the gain and this share of the cost.
 const OFFSET: (f64, f64) = (1e-7, 1e-14);
 const TIE_WITH_EQUALITY: f64 = 1e-7;
+/// A cost that is lower by this share belongs to another basin.
+const ANOTHER_BASIN: f64 = 1e-9;
 /// A gain below this share of the cost may be that of a plateau, where ties prove nothing.
 const PLATEAU: f64 = 1e-10;
-/// A search with no stopping rule ends when all of its starts tie: the first of these counts of
-/// them, or the second once they have taken `LEAST_LONG`.
-const UNANIMOUS: (u32, u32) = (10, 5);
+/// A search with no stopping rule ends when this many starts tie and none has found another minimum,
+/// once they have taken so many evaluations a variable. Short starts go on for that until the last.
+const UNANIMOUS: (u32, f64, f64) = (5, 600.0, 1200.0);
 /// Or when this many starts tie for the best, and this many of them are long.
 const MAJORITY: (u32, u32) = (4, 2);
 /// An integer with fewer values than this is coarse.
@@ -76,6 +80,10 @@ pub struct Plan {
     pub kind: Kind,
     pub coordinates: Coordinates,
     pub reach: Reach,
+    /// Whether it descends from one uniform point. A swarm would keep choosing the broadest basin.
+    pub is_blind: bool,
+    /// Differences of cost below this are not worth a swarm's or CMA-ES's time.
+    pub resolution: f64,
     pub allotment: Allotment,
 }
 
@@ -150,9 +158,8 @@ impl Schedule {
     pub fn agrees(&self, situation: &Situation<'_>) -> bool {
         let Situation { budget, archive, space, .. } = situation;
         let ties: u32 = self.ties.iter().sum();
-        let is_long = budget.nfev as f64 >= LEAST_LONG * space.free_dim() as f64;
-        let is_enough = (self.is_unanimous(situation)
-            && ties >= if is_long { UNANIMOUS.1 } else { UNANIMOUS.0 })
+        let is_long = budget.nfev as f64 >= UNANIMOUS.1 * space.free_dim() as f64;
+        let is_enough = (self.is_unanimous(situation) && ties >= UNANIMOUS.0 && is_long)
             || (ties >= MAJORITY.0 && ties - self.ties[Kind::Short as usize] >= MAJORITY.1);
         is_enough
             && budget.limits.is_open
@@ -171,7 +178,8 @@ impl Schedule {
             || (short < LEAST_FOR_LOGARITHMS && tries_logarithms(situation))
             || (situation.budget.limits.is_open
                 && self.is_unanimous(situation)
-                && short < 2 * UNANIMOUS.0);
+                && (situation.budget.nfev as f64)
+                    < UNANIMOUS.2 * situation.space.free_dim() as f64);
         let is_short = match self.role {
             _ if situation.left_per_variable() < LEAST_LONG => true,
             Role::All => has_turn,
@@ -208,7 +216,12 @@ impl Schedule {
         let allot = if options.restarts() { Allotment::new } else { Allotment::leading };
         let allotment = allot(budget, span.min(share * left).max(1.0), share);
         let coordinates = self.coordinates(kind, turn, situation);
-        Plan { kind, coordinates, reach: self.reach(kind, situation), allotment }
+        let is_blind = kind == Kind::Short
+            && turn % 4 != 0
+            && self.is_unanimous(situation)
+            && situation.width == 1;
+        let (reach, resolution) = (self.reach(kind, situation), self.resolution(0.0));
+        Plan { kind, coordinates, reach, is_blind, resolution, allotment }
     }
 
     /// Whether a variable is better searched in its logarithm is found out by trying.
@@ -249,6 +262,14 @@ impl Schedule {
         if is_far { Reach::Far(FAR[(turn / 6 % 2) as usize]) } else { Reach::Near }
     }
 
+    /// The least change of cost that is more than polishing, for a search that has gained so much.
+    /// Near a cost of zero there is no other limit to the digits that a solver can spend time on.
+    pub fn resolution(&self, gain: f64) -> f64 {
+        let usual = if self.least_gain.is_finite() { self.least_gain } else { 0.0 };
+        // A gain from far out in a wide box says nothing of the scale near the optimum.
+        POLISHING * gain.max(usual).min(1.0)
+    }
+
     fn tolerance(&self, cost: f64) -> f64 {
         let gain = if self.least_gain.is_finite() { self.least_gain } else { 0.0 };
         if self.has_equality {
@@ -279,10 +300,14 @@ impl Schedule {
         if (Score { cost: score.cost + tolerance, ..score }) < self.best {
             self.ties = [0; 3];
         }
-        if score.is_feasible() && score.cost <= self.best.feasible_cost() + tolerance {
+        // A start stops polishing once it is level with the best, at the scale of its own gain.
+        let level = self.best.feasible_cost() + tolerance.max(self.resolution(gain));
+        if score.is_feasible() && score.cost <= level {
             self.ties[kind] += 1;
         }
-        if (Score { cost: score.cost + 1e-9 * score.cost.abs(), ..score }) < self.best {
+        if (Score { cost: score.cost + tolerance.max(ANOTHER_BASIN * score.cost.abs()), ..score })
+            < self.best
+        {
             self.short_leads = plan.kind == Kind::Short;
         }
         if score < self.best {

@@ -10,6 +10,7 @@ use crate::numeric::matrix::Matrix;
 use crate::problem::{Coordinates, Domain};
 use crate::solvers::cmaes::{Cmaes, default_size};
 use crate::solvers::members::first_size;
+use crate::solvers::points::Points;
 use crate::solvers::swarm::{Swarm, population_size};
 use crate::solvers::{AnySolver, Solver, Task};
 
@@ -45,6 +46,14 @@ impl Start {
             Reach::Far(factor) => situation.scales(None).bounded(space, factor),
         };
         let domain = Domain::new(&window, plan.coordinates);
+        if plan.is_blind {
+            let mut point = Matrix::zeros(1, domain.dim);
+            domain.sample(&mut situation.streams.next(), &mut point[0]);
+            return (
+                Self::new(plan, situation),
+                situation.task(Points::new(point), domain, plan.allotment),
+            );
+        }
         let mut starts = Matrix::zeros(given.len(), domain.dim);
         (0..given.len()).for_each(|row| domain.encode(space, &given[row], &mut starts[row]));
         let mut size = population_size(options, domain.dim, plan.allotment.span);
@@ -54,6 +63,7 @@ impl Start {
         }
         let mut random = situation.streams.next();
         let mut swarm = Swarm::new(options, &domain, size, starts.rows(), &mut random);
+        swarm.resolution = plan.resolution;
         if plan.kind == Kind::HandedOver {
             swarm = swarm.until(HANDOVER);
         }
@@ -69,6 +79,8 @@ impl Start {
             kind: Kind::Short,
             coordinates,
             reach: Reach::Near,
+            is_blind: false,
+            resolution: 0.0,
             allotment: situation.rest(),
         };
         let mut refinement =
@@ -88,6 +100,8 @@ impl Start {
                     let (coordinates, cost_to_beat) = (self.plan.coordinates, self.cost_to_beat);
                     self.refinement =
                         Some(Refinement::new(found, coordinates, cost_to_beat, situation));
+                    let is_patient = self.plan.is_blind && situation.budget.limits.is_open;
+                    self.refinement.iter_mut().for_each(|it| it.is_patient = is_patient);
                 }
                 if let Some(cmaes) = self.hand_over(task, situation) {
                     return Some(cmaes);
@@ -111,7 +125,9 @@ impl Start {
             None => (first_size(domain.dim, HANDOVER_SIZE * left).max(last), last),
         };
         let sigma = (HANDOVER_SIGMA * swarm.spread(&domain)).max(1e-9);
-        let cmaes = Cmaes::new(&domain, &best.point, sigma, sizes).after(best, swarm.lagrangian);
+        let mut cmaes =
+            Cmaes::new(&domain, &best.point, sigma, sizes).after(best, swarm.lagrangian);
+        cmaes.resolution = self.plan.resolution;
         Some(situation.task(cmaes, domain, allotment))
     }
 

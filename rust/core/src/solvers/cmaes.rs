@@ -109,6 +109,8 @@ pub struct Cmaes {
     /// Generations since `best` last improved.
     stagnation: usize,
     is_last: bool,
+    /// Costs that differ by less are level.
+    pub resolution: f64,
 }
 
 impl Cmaes {
@@ -136,6 +138,7 @@ impl Cmaes {
             best: None,
             stagnation: 0,
             is_last: false,
+            resolution: 0.0,
         }
     }
 
@@ -316,7 +319,7 @@ impl Solver for Cmaes {
         let Members { merit, order, .. } = &self.members;
         let (best, typical) = (merit[order[0]], merit[order[order.len() / 2]]);
         // With integers, or few distinct values under noise, equal values are no sign of the end.
-        let is_level = (typical == best || typical - best <= LEVEL * best.abs())
+        let is_level = (typical == best || typical - best <= LEVEL * best.abs() + self.resolution)
             && context.domain.integers.is_empty()
             && self.averaging.is_none();
         let is_stuck = integers_have_settled

@@ -37,7 +37,8 @@ impl Solver for Points {
         Status::Done
     }
 
+    /// A lone point is a start. Several are a measurement, for the policy to read.
     fn best(&self) -> Option<Candidate> {
-        None
+        (self.points.len() == 1 && self.values.first()? < &f64::INFINITY).then(|| self.candidate(0))
     }
 }

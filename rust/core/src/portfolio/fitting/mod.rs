@@ -276,7 +276,8 @@ impl Fitting {
         };
         let span = span.min(SWARM_SHARE * situation.left()).max(1.0);
         let allotment = Allotment::new(situation.budget, span, SWARM_SHARE);
-        let plan = Plan { kind, coordinates: Coordinates::LogCube(logarithms), reach, allotment };
+        let coordinates = Coordinates::LogCube(logarithms);
+        let plan = Plan { kind, coordinates, reach, is_blind: false, resolution: 0.0, allotment };
         let (start, task) =
             Start::with_swarm(plan, Matrix::empty(situation.space.dim()), situation);
         self.open(Origin::Independent, logarithms, situation).swarm = Some(start);

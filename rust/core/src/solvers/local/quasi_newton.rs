@@ -28,6 +28,8 @@ const PACE: f64 = 0.01;
 const PACE_WITH_INTEGERS: f64 = 0.1;
 /// It has converged if its last gain was under this share of f, or of its lag.
 const CONVERGED: f64 = 1e-4;
+/// It has arrived at the best cost within this share of that, or of its own gain.
+const ARRIVED: f64 = 1e-12;
 /// Gains and curvatures count only if they are these multiples of the noise.
 const GAIN_OVER_NOISE: f64 = 10.0;
 const CURVATURE_OVER_NOISE: f64 = 3.0;
@@ -70,6 +72,8 @@ pub struct QuasiNewton {
     /// If f is undefined at the start, it is taken for 0 until the constraints lead to a value.
     seeks_value: bool,
     is_cautious: bool,
+    /// Whether it goes on however far it lags.
+    pub is_patient: bool,
     metric: Metric,
     is_sized: bool,
     differences: Differences,
@@ -123,6 +127,7 @@ impl QuasiNewton {
             cost_to_beat: if seeks_value { f64::INFINITY } else { cost_to_beat * unit },
             seeks_value,
             is_cautious: false,
+            is_patient: false,
             metric: Metric::identity(dim),
             is_sized: false,
             differences: Differences::new(domain.reals(), 0.0, dim, &values),
@@ -172,9 +177,10 @@ impl QuasiNewton {
         self.differences.noise.unwrap_or(0.0) / self.unit
     }
 
-    /// Its latest gains, as a share of all that it has gained.
-    pub fn pace(&self) -> f64 {
-        self.gains.iter().sum::<f64>() / (self.first_cost - self.values[0]).abs()
+    /// Its latest gains, and all that it has gained.
+    pub fn gains(&self) -> (f64, f64) {
+        let total = (self.first_cost - self.values[0]).abs();
+        (self.gains.iter().sum::<f64>() / self.unit, total / self.unit)
     }
 
     /// Whether it has reached a minimum, and not been stopped or given up on the way to one.
@@ -183,6 +189,7 @@ impl QuasiNewton {
         let size = (f - self.cost_to_beat).max(f.abs()).max(CONVERGED * CONVERGED);
         matches!(self.phase, Phase::Done)
             && (gain.is_infinite()
+                || self.has_arrived()
                 || gain <= (CONVERGED * size).max(self.differences.resolution(f, GAIN_OVER_NOISE)))
     }
 
@@ -415,12 +422,21 @@ impl QuasiNewton {
         self.differences.count += 1;
         let holds_integers = self.differences.axes.len() < domain.dim;
         let pace = if holds_integers { PACE_WITH_INTEGERS } else { PACE };
+        let lag = self.values[0] - self.cost_to_beat;
         let worthwhile = self
             .differences
             .resolution(self.values[0], GAIN_OVER_NOISE)
-            .max(pace * (self.values[0] - self.cost_to_beat));
+            .max(if self.is_patient { 0.0 } else { pace * lag });
         let stalled = self.failures == MAX_FAILURES || self.gains.iter().sum::<f64>() <= worthwhile;
-        self.phase = if stalled { Phase::Done } else { Phase::Probing(0) };
+        self.phase = if stalled || self.has_arrived() { Phase::Done } else { Phase::Probing(0) };
+    }
+
+    /// Whether it has come to the level of the best minimum, whose last digits are known already.
+    fn has_arrived(&self) -> bool {
+        let (f, gain) = (self.values[0], (self.first_cost - self.values[0]).min(self.unit));
+        let tolerance = ARRIVED * f.abs().max(gain);
+        (0.0..=tolerance).contains(&(f - self.cost_to_beat))
+            && self.merit(&self.values) <= f + tolerance
     }
 
     fn fail(&mut self, domain: &Domain) {

@@ -46,6 +46,8 @@ pub struct Swarm {
     /// The progress at the start of the iteration, and that at which another solver takes over.
     progress: f64,
     handover: f64,
+    /// Costs that differ by less are level.
+    pub resolution: f64,
     /// Whether anything but the budget can end the run. If not, the leader is not tracked.
     can_end: bool,
     iterations: u64,
@@ -77,6 +79,7 @@ impl Swarm {
             merit: Vec::new(),
             progress: 0.0,
             handover: f64::INFINITY,
+            resolution: 0.0,
             can_end: options.is_adaptive() || options.restarts() || options.refines(),
             iterations: 0,
             in_iteration: false,
@@ -155,8 +158,11 @@ impl Swarm {
             others.iter().all(|&i| (0..domain.dim).all(|axis| near(i, axis)))
         };
         let level = |&i: &usize| {
-            let mut pairs = members.values(i).iter().zip(members.values(best));
-            pairs.all(|(value, best)| (value - best).abs() <= GATHERED.1 * best.abs())
+            let floors = std::iter::once(self.resolution).chain(std::iter::repeat(0.0));
+            let mut pairs = members.values(i).iter().zip(members.values(best)).zip(floors);
+            pairs.all(|((value, best), floor)| {
+                value == best || (value - best).abs() <= GATHERED.1 * best.abs() + floor
+            })
         };
         let same_integers = |&i: &usize| {
             domain.integers.iter().all(|&integer| {
