@@ -217,7 +217,7 @@ impl Schedule {
         let allotment = allot(budget, span.min(share * left).max(1.0), share);
         let coordinates = self.coordinates(kind, turn, situation);
         let is_blind = kind == Kind::Short
-            && turn % 4 != 0
+            && !turn.is_multiple_of(4)
             && self.is_unanimous(situation)
             && situation.width == 1;
         let (reach, resolution) = (self.reach(kind, situation), self.resolution(0.0));
