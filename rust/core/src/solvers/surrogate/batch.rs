@@ -31,6 +31,8 @@ pub struct Proposer<'a> {
     /// The samples that the run remembers, and how many it has had.
     pub samples: &'a Matrix,
     pub age: usize,
+    /// Other points whose integers are not to be proposed.
+    pub shunned: &'a Matrix,
     /// Whether every point is to go far, so that the neighbours stay apart.
     pub is_averaging: bool,
 }
@@ -63,7 +65,7 @@ impl Proposer<'_> {
             let mut point = frame.point(&best.probe.z);
             if !domain.integers.is_empty() {
                 // Every other point tries new integers, which a short step would not reach.
-                let rounding = Rounding { frame, radius, taken: [self.samples, out] };
+                let rounding = Rounding { frame, radius, taken: [self.samples, self.shunned, out] };
                 (point, best) = rounding.round(&mut acquisition, &best.probe.z, turn == 1, random);
             }
             out.push(&point);

@@ -12,7 +12,7 @@ pub struct Rounding<'a> {
     pub frame: &'a Frame<'a>,
     pub radius: f64,
     /// The points that have been evaluated or are about to be.
-    pub taken: [&'a Matrix; 2],
+    pub taken: [&'a Matrix; 3],
 }
 
 impl Rounding<'_> {

@@ -127,11 +127,13 @@ impl Solver for Surrogate {
         self.designed.clear();
         if self.queue.is_empty() {
             let has_design = self.designs > 0 || self.run.count > 2 * domain.dim + 1;
-            if has_design && self.run.step(domain, context.random, width, &mut self.batch) {
-                if let Some(mut retry) =
-                    self.best.as_ref().and_then(|it| self.retries.take(&it.point))
+            let shunned =
+                Matrix::from_rows(domain.dim, self.retries.shunned.iter().map(Vec::as_slice));
+            if has_design && self.run.step(domain, context.random, width, &shunned, &mut self.batch)
+            {
+                if let Some(retry) =
+                    self.best.as_ref().and_then(|it| self.retries.take(domain, &it.point))
                 {
-                    domain.snap(&mut retry);
                     self.batch[width - 1].copy_from_slice(&retry);
                     self.has_retry = true;
                 }

@@ -105,6 +105,7 @@ impl Run {
         domain: &Domain,
         random: &mut Random,
         count: usize,
+        shunned: &Matrix,
         out: &mut Matrix,
     ) -> bool {
         if self.last_step.is_none() {
@@ -131,6 +132,7 @@ impl Run {
             frame: &Frame::new(domain, &self.powers, &self.metric, near.radius),
             equalities: &self.equalities,
             samples: &self.samples.points,
+            shunned,
             age: self.count,
             is_averaging: self.is_averaging(),
         };

@@ -238,7 +238,7 @@ fn a_long_run_forgets_its_far_samples() {
     for _ in 0..300 {
         (0..points.len()).for_each(|i| run.add(&points[i], &[random.uniform()]));
         points.resize(0);
-        assert!(run.step(&domain, random, 1, &mut points));
+        assert!(run.step(&domain, random, 1, &Matrix::empty(2), &mut points));
     }
     assert!(run.samples.len() <= 48);
 }
