@@ -1,19 +1,23 @@
 """Draw the README's picture: the share of BBOB's targets that is reached against the budget."""
 
+import math
+from functools import partial
 from pathlib import Path
 
 import essaim
 import ioh
 import matplotlib.pyplot as plt
 from essaim import plot
-from essaim.study import scipy_solver
+from suites.peers import PEERS
 
-SOLVERS = {
-    "essaim.pso": essaim.pso,
-    "essaim.abc": essaim.abc,
-    "essaim.sa": essaim.sa,
-    "SciPy dual_annealing": scipy_solver("dual_annealing"),
-    "SciPy differential_evolution": scipy_solver("differential_evolution"),
+NAMES = {
+    "ipop-cma": "modcma IPOP-CMA-ES",
+    "arrde": "minionpy ARRDE",
+    "biteopt": "fcmaes BiteOpt",
+    "dual-annealing": "SciPy dual_annealing",
+}
+SOLVERS = {"essaim.minimize": essaim.minimize} | {
+    name: partial(PEERS[key], -math.inf, 1) for key, name in NAMES.items()
 }
 
 if __name__ == "__main__":
