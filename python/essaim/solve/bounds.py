@@ -32,7 +32,7 @@ def read_bounds(bounds: Any) -> tuple[Floats, Floats]:
         raise ValueError(f"{_FORM}; got {reprlib.repr(bounds)}") from error
     if pairs.ndim != 2 or pairs.shape[1] != 2 or not len(pairs):
         raise ValueError(_describe_misshapen(bounds, pairs))
-    if math.isnan(np.minimum.reduce(pairs, axis=None)):
+    if math.isnan(pairs.item(pairs.argmin())):  # The quickest way to find any NaN.
         is_absent = np.equal(np.asarray(bounds, dtype=object), None)  # type: ignore[call-overload]
         pairs = np.where(is_absent, [-np.inf, np.inf], pairs)
     if len(pairs) == 2 and not isinstance(bounds[0] if type(bounds) is list else None, tuple):

@@ -1,7 +1,6 @@
 """A plan is a call's arguments, read and checked: all that is needed to start its search."""
 
 from collections.abc import Mapping, Sequence
-from functools import cached_property
 from typing import Any
 
 from essaim._core import Search
@@ -26,7 +25,6 @@ class Plan:
         """`labels` name variables that the functions take by position."""
         self.method = read_method(method, options)
         self.names, bounds, options = read_names(bounds, options, labels)
-        self._by_keyword = self.names is not None and labels is None
         self.settings, self.calling = read_options(self.method, options)
         if bounds is None:
             if "x0" not in self.settings:
@@ -43,15 +41,15 @@ class Plan:
                 self.settings.setdefault("refine", True)
         if len(self.settings.get("integrality", ())) == 1:
             self.settings["integrality"] *= len(self.lower)
+        starts, integrality = self.settings.get("x0"), self.settings.get("integrality")
+        by_keyword = self.names is not None and labels is None
+        self.variables = Variables(
+            self.lower, self.upper, starts, self.names, integrality, by_keyword
+        )
 
     @property
     def has_equality(self) -> bool:
         return any(constraint.has_equality for constraint in self.constraints)
-
-    @cached_property
-    def variables(self) -> Variables:
-        starts, integrality = self.settings.get("x0"), self.settings.get("integrality")
-        return Variables(self.lower, self.upper, starts, self.names, integrality, self._by_keyword)
 
     @property
     def origin(self) -> Origin:

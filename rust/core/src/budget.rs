@@ -131,7 +131,7 @@ impl Allotment {
     }
 
     /// The share that has been used, from 0 to 1.
-    #[inline]
+    #[inline(always)]
     pub fn progress(&self, budget: &Budget) -> f64 {
         let (first, last) = self.shares;
         if !self.counts_evaluations && last == 1.0 {

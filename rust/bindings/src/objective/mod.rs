@@ -65,16 +65,19 @@ impl Sitting<'_> {
         let is_timed = search.budget().limits.max_time.is_some();
         loop {
             let (mut progress, pauses) = (Progress::default(), is_timed || self.one_iteration);
-            let paused = search.run(|asked| {
-                let count = asked.points.len();
-                let made = evaluate(asked, self.deadline);
-                let is_whole = made.tried == count && made.failures.is_empty();
-                let goes_on = is_whole && !made.is_late && !pauses;
-                if !goes_on {
-                    progress = made;
-                }
-                goes_on
-            });
+            let paused = search.run(
+                #[inline(always)]
+                |asked| {
+                    let count = asked.points.len();
+                    let made = evaluate(asked, self.deadline);
+                    let is_whole = made.tried == count && made.failures.is_empty();
+                    let goes_on = is_whole && !made.is_late && !pauses;
+                    if !goes_on {
+                        progress = made;
+                    }
+                    goes_on
+                },
+            );
             let Some(first) = paused else { break };
             if !progress.failures.is_empty() {
                 return Err(keep_values(search, first, progress));

@@ -52,7 +52,10 @@ impl Team {
     pub fn feed<N: Evaluate>(&mut self, objective: &N, sitting: Sitting<'_>) -> PyResult<()> {
         let mut room = N::Room::default();
         if self.threads <= 1 {
-            return sitting.run(|asked, deadline| objective.evaluate(&mut room, asked, deadline));
+            return sitting.run(
+                #[inline(always)]
+                |asked, deadline| objective.evaluate(&mut room, asked, deadline),
+            );
         }
         sitting.run(|asked, deadline| {
             // With the cost unknown, it may be hours.

@@ -113,16 +113,18 @@ impl Best {
         outputs: &Outputs,
         budget: &mut Budget,
     ) {
+        if self.score.is_feasible() && outputs.are_normal(values) {
+            let beats = |row: &[f64]| (row[0] < self.score.cost) & outputs.holds(row);
+            if !outputs.rows(values).fold(false, |any, row| any | beats(row)) {
+                return budget.nfev += points.len() as u64;
+            }
+        }
         self.raw_rows.clear();
         self.raw_rows.extend_from_slice(values);
         let rows = values.chunks_exact_mut(outputs.width()).zip(outputs.rows(&self.raw_rows));
         for (place, (row, raw)) in rows.enumerate() {
             *if outputs.is_screened(raw) { &mut budget.screened } else { &mut budget.nfev } += 1;
             outputs.normalise(row);
-            // Nearly every point ends here, since only a lower cost can beat a feasible best.
-            if self.score.is_feasible() && row[0] >= self.score.cost {
-                continue;
-            }
             let score = outputs.score(row);
             let is_better = score < self.score && !self.is_estimate;
             // Until a point is of use, the result is one that was evaluated: not a NaN if possible.

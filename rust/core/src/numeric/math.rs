@@ -121,6 +121,16 @@ pub fn ln<V: Lanes>(x: V) -> V {
     k * LN_2_HIGH + (s * 2.0 + tail)
 }
 
+/// Sorts as `f64::total_cmp` does, but as integers, which compare faster.
+pub(crate) fn sort(values: &mut [f64]) {
+    // The bits of negative numbers run the wrong way.
+    let flip = |bits: &mut i64| *bits ^= if *bits < 0 { i64::MAX } else { 0 };
+    let integers: &mut [i64] = bytemuck::cast_slice_mut(values);
+    integers.iter_mut().for_each(flip);
+    integers.sort_unstable();
+    integers.iter_mut().for_each(flip);
+}
+
 /// The value of rank floor(share * n), or `None` of no values. Reorders them.
 pub(crate) fn quantile(values: &mut [f64], share: f64) -> Option<f64> {
     let rank = ((share * values.len() as f64) as usize).min(values.len().checked_sub(1)?);

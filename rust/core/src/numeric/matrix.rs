@@ -77,9 +77,9 @@ pub struct Matrix {
     dim: usize,
 }
 
-/// Aligned memory is slow to allocate, and rows of one short vector gain too little by it.
-fn alignment(dim: usize) -> usize {
-    if dim <= PADDING { align_of::<f64>() } else { CACHELINE_ALIGN }
+/// Aligned memory is slow to allocate, and a few rows of one short vector gain too little by it.
+fn alignment(len: usize, dim: usize) -> usize {
+    if dim <= PADDING && len <= 16 { align_of::<f64>() } else { CACHELINE_ALIGN }
 }
 
 fn read_aligned<'de, D: Deserializer<'de>>(from: D) -> Result<AVec<f64, RuntimeAlign>, D::Error> {
@@ -88,11 +88,11 @@ fn read_aligned<'de, D: Deserializer<'de>>(from: D) -> Result<AVec<f64, RuntimeA
 
 impl Matrix {
     pub fn zeros(len: usize, dim: usize) -> Self {
-        Self { data: avec_rt![[alignment(dim)] | 0.0; len * padded(dim)], len, dim }
+        Self { data: avec_rt![[alignment(len, dim)] | 0.0; len * padded(dim)], len, dim }
     }
 
     pub fn empty(dim: usize) -> Self {
-        Self { data: AVec::new(alignment(dim)), len: 0, dim }
+        Self { data: AVec::new(alignment(0, dim)), len: 0, dim }
     }
 
     pub fn identity(dim: usize) -> Self {

@@ -74,16 +74,17 @@ impl Domain {
     pub fn with_units(space: &Space, coordinates: Coordinates, units: &[Option<f64>]) -> Self {
         let dim = space.free_dim();
         let natural = coordinates == Coordinates::Natural;
+        let zeros = zero_row(dim);
         let mut domain = Self {
             coordinates,
             dim,
-            lower: zero_row(dim),
-            upper: zero_row(dim),
+            lower: zeros.clone(),
+            upper: zeros.clone(),
             integers: Vec::new(),
             logarithms: Vec::new(),
-            unit: zero_row(dim),
-            natural_lower: zero_row(dim),
-            natural_upper: zero_row(dim),
+            unit: zeros.clone(),
+            natural_lower: zeros.clone(),
+            natural_upper: zeros,
             is_natural: natural && dim == space.dim() && !space.has_integers(),
         };
         for (axis, variable) in space.free_variables().enumerate() {

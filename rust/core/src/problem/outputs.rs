@@ -81,6 +81,13 @@ struct Rule {
     weight: f64,
 }
 
+impl Rule {
+    #[inline(always)]
+    fn is_broken_by(&self, c: f64) -> bool {
+        if self.is_equality { c.abs() > self.tolerance } else { c > 0.0 }
+    }
+}
+
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Outputs {
     pub goal: Goal,
@@ -183,6 +190,21 @@ impl Outputs {
         row[1..=self.guards].iter().any(|c| *c > 0.0 || c.is_nan())
     }
 
+    /// Whether these rows surely passed any guards, and `normalise` would leave them as they are.
+    #[inline]
+    pub fn are_normal(&self, values: &[f64]) -> bool {
+        self.sign > 0.0
+            && self.guards == 0
+            && !self.rules.iter().any(|rule| rule.is_implied)
+            && values.iter().fold(true, |all, value| all & value.is_finite())
+    }
+
+    /// Whether a normalised row meets every constraint. It takes no branch on the values.
+    #[inline(always)]
+    pub fn holds(&self, row: &[f64]) -> bool {
+        row[1..].iter().zip(&self.rules).fold(true, |all, (&c, rule)| all & !rule.is_broken_by(c))
+    }
+
     /// Rewrites a row of the user's functions as solvers take it.
     #[inline(always)]
     pub fn normalise(&self, row: &mut [f64]) {
@@ -230,10 +252,8 @@ impl Outputs {
     pub fn score(&self, row: &[f64]) -> Score {
         let mut violation = 0.0;
         for (&c, rule) in row[1..].iter().zip(&self.rules) {
-            let (excess, allowed) =
-                if rule.is_equality { (c.abs(), rule.tolerance) } else { (c, 0.0) };
-            if excess > allowed {
-                violation += (excess * rule.weight).max(f64::MIN_POSITIVE);
+            if rule.is_broken_by(c) {
+                violation += (c.abs() * rule.weight).max(f64::MIN_POSITIVE);
             }
         }
         let tells_nothing = row[0] == f64::INFINITY && violation == 0.0;

@@ -4,7 +4,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::members::Members;
-use crate::numeric::math::{ln, quantile};
+use crate::numeric::math::{ln, sort};
 use crate::problem::{Domain, Outputs};
 
 /// A point with no finite f has a merit above this.
@@ -80,12 +80,8 @@ impl Lagrangian {
     pub fn adapt(&mut self, members: &Members, domain: &Domain) {
         let first = self.penalty == 0.0;
         self.gather(members, &members.order, 0);
-        if self.column.is_empty() {
-            return;
-        }
-        let lowest = self.column.iter().copied().fold(f64::INFINITY, f64::min);
-        let [low, high] =
-            [0.25, 0.75].map(|share| quantile(&mut self.column, share).unwrap_or(0.0));
+        let Some(&lowest) = self.column.first() else { return };
+        let [low, high] = [1, 3].map(|quarters| self.column[quarters * self.column.len() / 4]);
         // Uniform points have a variance of 1/12.
         let wanted = PENALTY_RATIO * (high - low)
             / (12.0 * members.variance(&members.order, domain, &mut self.column));
@@ -100,14 +96,16 @@ impl Lagrangian {
         }
         for j in 0..self.multipliers.len() {
             self.gather(members, members.better_half(), 1 + j);
-            let median = quantile(&mut self.column, 0.5).unwrap_or(0.0);
+            let median = self.column.get(self.column.len() / 2).copied().unwrap_or(0.0);
             self.multipliers[j] = self.shifted(j, median, MULTIPLIER_RATE);
         }
     }
 
+    /// Leaves the finite values of one output in `column`, least first.
     fn gather(&mut self, members: &Members, chosen: &[usize], column: usize) {
         let values = chosen.iter().map(|&member| members.values(member)[column]);
         self.column.clear();
         self.column.extend(values.filter(|value| value.is_finite()));
+        sort(&mut self.column);
     }
 }

@@ -22,7 +22,7 @@ pub struct Context<'a> {
 
 impl Context<'_> {
     /// The share of the allotment that has been used.
-    #[inline]
+    #[inline(always)]
     pub fn progress(&self) -> f64 {
         self.allotment.progress(self.budget)
     }

@@ -233,7 +233,8 @@ impl QuasiNewton {
         }
         let weights: Vec<f64> =
             [1.0].iter().chain(&self.multipliers).map(|weight| -weight).collect();
-        let mut y = zero_row(old.dim());
+        // The factors are done with, and lend y their storage.
+        let mut y = factors;
         old.combine(&weights, &mut y);
         self.metric.learn(s, y, gradients);
     }
