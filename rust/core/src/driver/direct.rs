@@ -5,6 +5,10 @@
 
 use super::Search;
 use super::asking::Asked;
+use crate::archive::Best;
+use crate::budget::Budget;
+use crate::numeric::matrix::Rows;
+use crate::problem::Outputs;
 use crate::solvers::{AnySolver, Context, Solver, Status, Task};
 use crate::stop::Stop;
 
@@ -52,16 +56,19 @@ impl Search {
                 batch.leave_open(problem, budget.allowance());
                 return true;
             }
-            batch.values.resize(points.len() * outputs.width(), 0.0);
-            let values = &mut batch.values[..];
-            if !evaluate(Asked { points, values, residuals: &mut [] }) {
+            let room = &mut batch.values;
+            // Compiled a second time for a single value, where the loops vanish.
+            let is_whole = match points.len() * outputs.width() {
+                1 => measure(points, 1, room, evaluate, best, outputs, budget),
+                count => measure(points, count, room, evaluate, best, outputs, budget),
+            };
+            if !is_whole {
                 batch.leave_open(problem, budget.allowance());
                 return false;
             }
-            best.absorb(points, values, outputs, budget);
             let context =
                 &mut Context { domain, outputs, random, allotment, budget, width, residuals };
-            let status = swarm.tell(context, values);
+            let status = swarm.tell(context, &batch.values);
             budget.nit += u64::from(status != Status::Continue);
             *is_done = status == Status::Done;
             if *is_done || budget.nfev >= *yields_at || Stop::by_rule(best, budget).is_some() {
@@ -70,4 +77,24 @@ impl Search {
             }
         }
     }
+}
+
+/// Has `count` values written into `room`, and absorbs them unless `evaluate` returns `false`.
+#[inline(always)]
+fn measure(
+    points: Rows<'_>,
+    count: usize,
+    room: &mut Vec<f64>,
+    evaluate: &mut impl FnMut(Asked<'_>) -> bool,
+    best: &mut Best,
+    outputs: &Outputs,
+    budget: &mut Budget,
+) -> bool {
+    room.resize(count, 0.0);
+    let values = &mut room[..count];
+    let is_whole = evaluate(Asked { points, values, residuals: &mut [] });
+    if is_whole {
+        best.absorb(points, values, outputs, budget);
+    }
+    is_whole
 }

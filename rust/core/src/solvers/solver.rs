@@ -21,6 +21,12 @@ pub struct Context<'a> {
 }
 
 impl Context<'_> {
+    /// A copy for a rare call, so that the original can stay in registers.
+    #[inline(always)]
+    pub fn reborrow(&mut self) -> Context<'_> {
+        Context { random: self.random, residuals: self.residuals, ..*self }
+    }
+
     /// The share of the allotment that has been used.
     #[inline(always)]
     pub fn progress(&self) -> f64 {

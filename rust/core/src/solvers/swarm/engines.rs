@@ -13,6 +13,8 @@ use crate::solvers::members::{Evaluated, Members, first_size};
 macro_rules! engines {
     ($($name:ident($engine:ty) for $options:pat),+ $(,)?) => {
         #[derive(Clone, Serialize, Deserialize)]
+        // A tag of its own is quicker to read than one that is packed into a field.
+        #[repr(u8)]
         pub enum AnyEngine {
             $($name($engine)),+
         }

@@ -100,7 +100,7 @@ impl Swarm {
 
     /// Takes the values of uniform points. The first of a search count as no iteration.
     #[cold]
-    fn seed(&mut self, context: &mut Context<'_>, values: &[f64]) -> Status {
+    fn seed(&mut self, context: Context<'_>, values: &[f64]) -> Status {
         let (size, members, outputs) = (self.members.len(), &mut self.members, context.outputs);
         let is_first = context.budget.nfev <= size as u64 && self.proposals == 0;
         let status = if is_first { Status::Continue } else { Status::Iteration };
@@ -123,23 +123,24 @@ impl Swarm {
         let (evaluated, best) = (Evaluated { merit: &members.merit, values }, members.best());
         self.leader.replace(0, &members.points[best], evaluated, best);
         let Context { domain, random, width, .. } = context;
-        let flock = &mut Flock { members, domain, random, progress: 0.0, width: *width };
+        let flock = &mut Flock { members, domain, random, progress: 0.0, width };
         self.engine = Some(AnyEngine::new(&self.options, flock));
         status
     }
 
+    #[inline(always)]
     fn is_over(&mut self, context: &Context<'_>) -> bool {
         let has_sequel = self.options.restarts() || self.options.refines();
         let can_converge = self.options.restarts() || self.options.is_adaptive();
         (has_sequel && context.progress() >= 1.0)
             || (can_converge
                 && self.iterations.is_multiple_of(TEST_PERIOD)
-                && self.has_converged(context))
+                && self.has_converged(context.domain, context.allotment.span))
             || self.progress >= self.handover
     }
 
-    fn has_converged(&mut self, Context { domain, allotment, .. }: &Context<'_>) -> bool {
-        let patience = (PATIENCE.0 * domain.dim as f64).max(PATIENCE.1 * allotment.span);
+    fn has_converged(&mut self, domain: &Domain, span: f64) -> bool {
+        let patience = (PATIENCE.0 * domain.dim as f64).max(PATIENCE.1 * span);
         if (self.proposals - self.improved_at) as f64 > patience {
             return true;
         }
@@ -215,7 +216,7 @@ impl Solver for Swarm {
 
     #[inline(always)]
     fn tell(&mut self, context: &mut Context<'_>, values: &[f64]) -> Status {
-        let Some(engine) = &mut self.engine else { return self.seed(context, values) };
+        let Some(engine) = &mut self.engine else { return self.seed(context.reborrow(), values) };
         let mut evaluated = Evaluated { merit: values, values };
         if let Some(lagrangian) = &self.lagrangian {
             self.merit.clear();
