@@ -171,6 +171,9 @@ class Checkpoint:
             saved = read_checkpoint(self._path)
         except ValueError as error:
             self._refuse(str(error))
+        if saved.settings.get("keep_evaluations"):
+            plan.settings.setdefault("keep_evaluations", True)
+            self._settings = settings_of(plan)
         if differences := setting_differences(plan, self._settings, saved):
             self._refuse(f"is of another run, with {', and '.join(differences)}")
         plan.seed = saved.seed

@@ -103,5 +103,6 @@ def _digest_arrays(*arrays: Any) -> str:
 def _describe(name: str, stored: object, given: object) -> str:
     if name in _DIGESTS:
         return f"different {name}"
-    there, here = ("the default" if value is None else repr(value) for value in (stored, given))
+    default = repr(_ALL_DEFAULTS[name]) if name in _ALL_DEFAULTS else "the default"
+    there, here = (default if value is None else repr(value) for value in (stored, given))
     return f"{there} for {name} (this call has {here})"

@@ -65,8 +65,9 @@ def minimize(
         progress (bool): Show a bar. By default it appears after 2 s, on a terminal or in a
             notebook.
         checkpoint (path): A file saved to as the run goes. The same call resumes from it.
-        verify_checkpoint (bool): On resuming, evaluate a few stored points again, and refuse if
-            their values have changed.
+        verify_checkpoint (bool): On resuming, refuse other `args`, or an objective whose values at
+            a few stored points have changed. On by default.
+        keep_evaluations (bool): Keep every point and its value, as `result.evaluations`.
         variant (str): `"adaptive"` (the default) or `"classic"`, the textbook algorithm.
         population (int): The number of particles, food sources or chains.
         restarts (bool): Start afresh when a run stalls. On for adaptive, off for classic.
