@@ -77,10 +77,37 @@ def test_a_curved_valley_is_one_minimum_that_most_starts_reach(method):
     assert f"{minimum.count} of {result.starts} starts agreed" in str(result)
 
 
+@each_swarm
+@pytest.mark.parametrize("kind", ["flat", "float32", "noisy"])
+def test_most_starts_agree_on_a_convex_function(method, kind):
+    random = np.random.default_rng(1)
+    fun = {
+        "flat": lambda x: x[0] ** 4 + x[1] ** 6,
+        "float32": lambda x: np.float32(100 + x @ x),
+        "noisy": lambda x: x @ x + random.normal(),
+    }[kind]
+    result = essaim.minimize(fun, [(-5, 4)] * 2, method=method, seed=1)
+    (minimum,) = result.minima
+    assert minimum.count > result.starts / 2
+
+
 def test_few_starts_agree_on_a_rugged_function():
     result = essaim.minimize(essaim.functions.rastrigin, [(-5, 4)] * 10, max_evals=8_000, seed=1)
     assert len(result.minima) > 1
     assert result.minima[0].count < result.starts
+
+
+@each_swarm
+def test_a_flat_bottomed_decoy_does_not_use_up_the_search(method):
+    """Its value can be polished for ever, since it tends to zero."""
+
+    def wells(points):
+        decoy = np.sum((points + 1) ** 4, axis=1)
+        return np.minimum(decoy, 10 * np.sum((points - 2.5) ** 2, axis=1) - 1)
+
+    options = {"method": method, "vectorized": True, "max_evals": 10_000}
+    found = [essaim.minimize(wells, [(-5, 5)] * 5, seed=seed, **options).fun for seed in range(8)]
+    assert sum(value < -0.99 for value in found) >= 6
 
 
 @settings(max_examples=30)
@@ -127,6 +154,21 @@ class TestEarlyEnd:
         assert result.nfev <= 1_000 * dim
         assert len(result.minima) == 1
         assert result.x == pytest.approx(centre, abs=1e-6)
+
+    @each_swarm
+    def test_an_equality_does_not_prevent_it(self, method):
+        sphere = {"type": "eq", "fun": lambda x: x @ x - 3}
+        result = essaim.minimize(np.sum, [(-5, 5)] * 3, constraints=sphere, method=method, seed=1)
+        assert "restarts agree" in result.message
+        assert result.x == pytest.approx([-1] * 3, abs=1e-4)
+
+    def test_it_waits_for_a_deeper_well_that_is_a_fiftieth_of_the_box(self):
+        def wells(points):
+            narrow = 30 * np.sum((points - 3) ** 2, axis=1) - 1
+            return np.minimum(np.sum(points**2, axis=1), narrow)
+
+        runs = [essaim.minimize(wells, [(-5, 5)] * 2, vectorized=True, seed=s) for s in range(30)]
+        assert sum(result.fun < -0.5 for result in runs) >= 20
 
     @pytest.mark.parametrize("rule", [{"max_evals": 10_000}, {"target": -1}], ids=str)
     def test_a_stopping_rule_turns_it_off(self, rule):

@@ -63,6 +63,16 @@ def test_counts_are_noise_though_repeats_often_tie(solve, random):
     assert result.noise > 0.7
 
 
+def test_counts_are_noise_on_a_small_budget_too():
+    random = np.random.default_rng(5)
+    result = essaim.minimize(lambda x: random.poisson(3 + clean(x)), BOX, max_evals=90, seed=2)
+    assert result.noise > 0
+
+
+def test_chance_failures_do_not_stop_the_descent(solve, random):
+    assert solve(lambda x: math.nan if random.random() < 0.3 else clean(x)).fun < 1e-4
+
+
 @pytest.mark.parametrize("method", ["pso", "abc", "sa"])
 def test_wild_outliers_are_not_taken_for_the_optimum(method, random):
     fun = Recorder(lambda x: clean(x) + 0.1 * random.standard_cauchy())
@@ -71,8 +81,9 @@ def test_wild_outliers_are_not_taken_for_the_optimum(method, random):
     assert clean(result.x) < 0.1
 
 
-def test_a_cache_of_the_last_call_does_not_hide_noise(solve, random):
-    simulate = lru_cache(maxsize=1)(lambda *x: clean(x) + random.normal())
+@pytest.mark.parametrize("maxsize", [1, 128])
+def test_a_cache_does_not_hide_noise(solve, random, maxsize):
+    simulate = lru_cache(maxsize)(lambda *x: clean(x) + random.normal())
     result = solve(lambda x: simulate(*x))
     assert result.noise > 0.4
     assert result.fun == pytest.approx(clean(result.x), abs=1)
@@ -123,6 +134,12 @@ class TestTarget:
         assert result.message == "reached the target"
 
 
+def test_a_lucky_final_mean_does_not_meet_the_target():
+    for seed in range(30):
+        fun = with_noise(np.random.default_rng(seed))
+        assert not essaim.minimize(fun, BOX, max_evals=200, target=-0.5, seed=seed).success
+
+
 @pytest.mark.parametrize("rule", [{"max_time": 0.2}, {"max_iter": 60}, {"patience": 300}], ids=str)
 def test_any_stopping_rule_leaves_an_estimate_and_not_the_luckiest_draw(random, rule):
     fun = Recorder(with_noise(random))
@@ -139,11 +156,11 @@ def test_an_inequality_holds_at_the_estimate(solve, random):
     assert clean(result.x) < 11 / 12 + 0.1
 
 
-@pytest.mark.parametrize("method", ["pso", "abc", "sa"])
-def test_an_equality_holds_at_the_estimate(method, random):
+@pytest.mark.parametrize("method, max_evals", [("pso", 3_000), ("abc", 3_000), ("sa", 3_000)])
+def test_an_equality_holds_at_the_estimate(method, max_evals, random):
     plane = LinearConstraint([1, 0, 0], 1, 1)
     result = essaim.minimize(
-        with_noise(random, 0.1), BOX, constraints=plane, method=method, max_evals=3_000, seed=1
+        with_noise(random, 0.1), BOX, constraints=plane, method=method, max_evals=max_evals, seed=1
     )
     assert result.success
     assert result.x[0] == pytest.approx(1, abs=1e-8)

@@ -68,17 +68,30 @@ class TestStartPoints:
         [
             ([5e5, -3e4], [0, 0], None),
             ([5e-9, -3e-7], [0, 0], None),
+            ([2, 3], [1e-20, 1e-17], None),
             ([-200, 3], [1, -1], None),
             ([2, 3], [1, 1e4], [(1, None), (None, 1e4)]),
         ],
-        ids=["zero_to_large", "zero_to_tiny", "wrong_signs", "on_walls"],
+        ids=[
+            "zero_to_large",
+            "zero_to_tiny",
+            "nearly_zero",
+            "wrong_signs",
+            "on_walls",
+        ],
     )
     def test_a_poor_start_is_left_behind(self, solve_any, best, x0, bounds):
         np.testing.assert_allclose(solve_any(bowl(best), bounds, x0=x0).x, best, rtol=1e-4)
 
-    @pytest.mark.parametrize("x0", [[1e-20, 1e-17], [1e12, -1e10]])
-    def test_a_start_may_be_many_decades_out(self, solve, x0):
-        np.testing.assert_allclose(solve(bowl([2, 3]), x0=x0).x, [2, 3], rtol=1e-4)
+    def test_a_start_of_zeros_may_hide_unlike_scales(self, solve):
+        result = solve(bowl([5e-9, 3e7]), [(0, None)] * 2, x0=[0, 0])
+        np.testing.assert_allclose(result.x, [5e-9, 3e7], rtol=1e-4)
+
+    def test_a_start_may_be_many_decades_too_large(self, solve):
+        np.testing.assert_allclose(solve(bowl([2, 3]), x0=[1e12, -1e10]).x, [2, 3], rtol=1e-4)
+
+    def test_a_slope_with_no_bound_is_called_unbounded(self, solve):
+        assert "unbounded" in solve(lambda x: x[0], x0=[1.0]).message
 
     def test_a_large_offset_does_not_set_the_precision(self, solve_any):
         timestamp, julian_day = 1.7e9, 2.4e6
@@ -136,9 +149,9 @@ class TestBoxes:
     def test_a_very_wide_box_needs_no_start(self, solve_any, best, side):
         np.testing.assert_allclose(solve_any(bowl(best), [side] * len(best)).x, best, rtol=1e-3)
 
-    def test_a_well_near_zero_is_found_in_a_box_that_is_flat_elsewhere(self, solve):
+    def test_a_well_near_zero_is_found_in_a_box_that_is_flat_elsewhere(self, solve_any):
         depth = bowl([4, -20], units=[5, 25])
-        result = solve(lambda x: -math.exp(-depth(x)), [(-1e8, 1e8)] * 2)
+        result = solve_any(lambda x: -math.exp(-depth(x)), [(-1e8, 1e8)] * 2)
         assert result.fun == pytest.approx(-1)
 
     def test_a_few_evaluations_find_the_right_decade(self, solve):
@@ -150,6 +163,16 @@ class TestBoxes:
         best = np.array([3.13, -3.1, 0.3, -3.14])
         result = solve(lambda x: np.sum(1 - np.cos(x - best)), [(-np.pi, np.pi)] * 4, x0=x0)
         assert result.x == pytest.approx(best, abs=1e-4)
+
+    def test_a_sphere_in_a_thousand_variables_takes_ten_evaluations_each(self, solve):
+        centre = np.random.default_rng(0).uniform(-4, 4, 1_000)
+        result = solve(
+            lambda points: np.sum((points - centre) ** 2, axis=1),
+            [(-5, 5)] * 1_000,
+            vectorized=True,
+            max_evals=10_000,
+        )
+        assert result.fun < 1e-6
 
     def test_a_value_may_come_in_the_array_of_another_library(self, solve):
         class Tensor:
@@ -176,6 +199,13 @@ class TestIntegers:
     def test_any_range_is_solved_exactly(self, solve, best, side):
         fun = bowl(best, units=1)
         assert solve(fun, [side] * len(best), integrality=True, target=0).x.tolist() == best
+
+    def test_the_widest_range_on_a_small_budget(self):
+        best = [123_456_789_012_345, -77]
+        result = essaim.minimize(
+            bowl(best, units=1), [(-1e15, 1e15)] * 2, integrality=True, max_evals=600, seed=1
+        )
+        assert result.x.tolist() == best
 
     def test_without_bounds(self, solve_any):
         result = solve_any(bowl([4_321, -77], units=1), x0=[0, 0], integrality=True, target=0)
