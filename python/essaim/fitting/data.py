@@ -1,6 +1,7 @@
 """Read the data of a fit, in the forms that users have them."""
 
 import reprlib
+from contextlib import suppress
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any
@@ -56,6 +57,15 @@ class Data:
             return None
         return ~self.missing.ravel().repeat(1 + self.is_complex)
 
+    def of_values(self, flags: Mask) -> Mask:
+        """Flags of the residuals as flags of the values, in the shape of `y`."""
+        found = flags.reshape(-1, 1 + self.is_complex).any(axis=1)
+        if self.missing is None or np.size(found) == self.y.size:
+            return np.reshape(found, self.y.shape)
+        values = np.zeros(self.y.shape, bool)
+        values[~self.missing] = found
+        return values
+
 
 @dataclass(eq=False)
 class _ThroughPython:
@@ -74,7 +84,7 @@ class _ThroughPython:
             failed = np.asarray(np.isnan(values).any(axis=(0, 2)))
             if failed[data.blind.ravel()].all():
                 raise ValueError(
-                    f"xdata is NaN at {_first(data.blind)}, and so is the model. "
+                    f"xdata is NaN at {first_index(data.blind)}, and so is the model. "
                     "To leave that point out, make ydata NaN there too"
                 )
         kept = slice(None) if data.missing is None else ~data.missing.ravel()
@@ -108,7 +118,9 @@ def read_data(xdata: Any, ydata: Any, sigma: Any) -> Data:
     missing = None
     if not np.isfinite(y).all():
         if np.isinf(y).any():
-            raise ValueError(f"ydata is infinite at {_first(np.isinf(y))}; NaN leaves a point out")
+            raise ValueError(
+                f"ydata is infinite at {first_index(np.isinf(y))}; NaN leaves a point out"
+            )
         missing = np.isnan(y)
     masked, blind = _gaps_of(xdata, y.shape)
     if masked is not None:
@@ -145,8 +157,21 @@ def _numbers(name: str, given: Any) -> NDArray[Any]:
             raise TypeError
         array = array.astype(np.complex128 if array.dtype.kind == "c" else np.float64, order="C")
     except (TypeError, ValueError):
-        raise TypeError(f"{name} must be an array of numbers, not {reprlib.repr(given)}") from None
+        raise TypeError(f"{name} must be an array of numbers, {_culprit(given)}") from None
     return array if type(array) is np.ndarray else np.asarray(np.ma.filled(array, np.nan))
+
+
+def _culprit(given: Any) -> str:
+    """The first cell that is no number, such as a spreadsheet's "n.d.", or else the whole."""
+    with suppress(ValueError):
+        cells = np.asarray(given, object)
+        for place, cell in enumerate(cells.flat if cells.ndim else ()):
+            try:
+                float(np.nan if cell is None else cell)
+            except (TypeError, ValueError):
+                where = first_index(np.arange(cells.size).reshape(cells.shape) == place)
+                return f"but has {reprlib.repr(cell)} at {where}; NaN leaves a point out"
+    return f"not {reprlib.repr(given)}"
 
 
 def _gaps_of(xdata: Any, shape: tuple[int, ...]) -> tuple[Mask | None, Mask | None]:
@@ -186,7 +211,7 @@ def _check_positive(deviations: NDArray[Any], missing: Mask | None) -> None:
         wrong &= ~missing
     if wrong.any():
         raise ValueError(
-            f"sigma must be above zero, but is {deviations[wrong][0]} at {_first(wrong)}. "
+            f"sigma must be above zero, but is {deviations[wrong][0]} at {first_index(wrong)}. "
             "Give that point an error, or make ydata NaN there to leave it out"
         )
 
@@ -212,6 +237,6 @@ def _flat_floats(array: NDArray[Any]) -> Floats:
     return np.ascontiguousarray(array).ravel().view(np.float64)
 
 
-def _first(flags: Mask) -> str:
+def first_index(flags: Mask) -> str:
     index = np.argwhere(np.atleast_1d(flags))[0].tolist()
     return f"index {index[0] if len(index) == 1 else tuple(index)}"

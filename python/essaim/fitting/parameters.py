@@ -5,6 +5,7 @@ import reprlib
 from collections.abc import Mapping, Sequence
 from difflib import get_close_matches
 from inspect import Parameter
+from numbers import Real
 from types import FunctionType
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
@@ -65,6 +66,18 @@ def as_pairs(bounds: Any, count: int | None, x0: Any) -> Any:
     return bounds
 
 
+def refuse_start_values(bounds: Any, options: Mapping[str, Any]) -> None:
+    """Point to `x0` if start values come by SciPy's name, or in SciPy's place."""
+    if "p0" in options:
+        raise TypeError("there is no option 'p0'; did you mean 'x0'?")
+    is_sequence = isinstance(bounds, list | tuple) or getattr(bounds, "ndim", 0) == 1
+    if is_sequence and len(bounds) and all(isinstance(item, Real) for item in bounds):
+        raise ValueError(
+            "bounds must hold one (low, high) pair for each parameter, not "
+            f"{reprlib.repr(bounds)}. If those are start values, pass them as x0"
+        )
+
+
 def _pairs_from(lows: Any, highs: Any, count: int | None) -> list[tuple[float, float]]:
     try:
         shape = np.broadcast_shapes(np.shape(lows), np.shape(highs), (count or 1,))
@@ -78,11 +91,15 @@ def _pairs_from(lows: Any, highs: Any, count: int | None) -> list[tuple[float, f
     )
 
 
-def parameter_names(model: Any, skipped: int, bounds: Any, x0: Any) -> tuple[Any, list[str]]:
+def parameter_names(
+    model: Any, skipped: int, bounds: Any, options: Mapping[str, Any]
+) -> tuple[Any, list[str]]:
     """The bounds as pairs, and the names of the parameters that the model takes by position."""
     signature = _signature(model)
+    x0: Any = options.get("x0")
     names, rest = signature.positional[skipped:], signature.rest
     bounds = as_pairs(bounds, None if rest else len(names), x0)
+    refuse_start_values(bounds, options)
     if bounds is None and x0 is None:
         raise TypeError(f"fit needs bounds or x0 for the model's parameters, {names}")
     if bounds is None:

@@ -10,8 +10,9 @@ import numpy as np
 from essaim.arguments import must_be, read_positive
 from essaim.fitting.curve import Curve
 from essaim.fitting.data import read_data, read_xdata
+from essaim.fitting.failures import add_advice, locate_failure
 from essaim.fitting.jacobian import differentiate, reserve
-from essaim.fitting.parameters import as_pairs, check_names, parameter_names
+from essaim.fitting.parameters import as_pairs, check_names, parameter_names, refuse_start_values
 from essaim.fitting.result import FitResult
 from essaim.objectives.c_functions import read_c_function
 from essaim.objectives.evaluators import Evaluator
@@ -63,8 +64,9 @@ def least_squares(
     (array([9.93, 0.49]), array([0.12, 0.01]))
     """
     objective = Residuals(residuals, _read_loss(loss, f_scale))
-    plan = Plan(method, as_pairs(bounds, None, options.get("x0")), options)
-    return _solve(plan, objective, absolute_sigma, None)
+    bounds = as_pairs(bounds, None, options.get("x0"))
+    refuse_start_values(bounds, options)
+    return _solve(Plan(method, bounds, options), objective, absolute_sigma, None)
 
 
 def fit(
@@ -116,7 +118,7 @@ def fit(
     by_position = not isinstance(x0 if bounds is None else bounds, Mapping)
     names: Sequence[str] | None = None
     if by_position:
-        bounds, names = parameter_names(model, 1 + len(args), bounds, x0)
+        bounds, names = parameter_names(model, 1 + len(args), bounds, options)
     plan = Plan(method, bounds, {**options, "args": (xdata, *args)}, names)
     if not by_position:
         check_names(model, 1 + len(args), plan.names or ())
@@ -143,6 +145,13 @@ def _solve(
     plan.settings["loss"] = objective.loss
     max_evals, variables = plan.settings.get("max_evals"), plan.variables
     max_time, started = plan.settings.get("max_time"), perf_counter()
+    if variables.starts is None and variables.names:
+        for name, low, high in zip(variables.names, variables.lower, variables.upper, strict=True):
+            if low == -math.inf or high == math.inf:
+                raise ValueError(
+                    f"{name!r} lacks a finite bound, so its scale is unknown: "
+                    "give bounds, or a guess as x0"
+                )
     if max_evals is not None:
         plan.settings["max_evals"] -= reserve(variables, max_evals)
 
@@ -153,6 +162,8 @@ def _solve(
             seconds = max(max_time * (1 + _OVERTIME) - spent, _LEAST_SECONDS)
             allowance = min(allowance, seconds / spent * result.nfev)
         try:
+            if not math.isfinite(result.fun) and result.nfev and allowance >= 1:
+                locate_failure(result, evaluator, curve)
             jacobian = differentiate(evaluator, result, variables, allowance)
         except BaseException as error:
             vars(error)["partial_result"] = result
@@ -162,4 +173,8 @@ def _solve(
     # A wide search is bound to try points at which the model overflows, and goes round them.
     quiet: Any = {kind: "ignore" for kind, action in np.geterr().items() if action == "warn"}
     with np.errstate(**quiet):
-        return run_plan(plan, objective, conclude)
+        try:
+            return run_plan(plan, objective, conclude)
+        except Exception as error:
+            add_advice(error, curve)
+            raise

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from essaim.fitting.rivals import level_starts, rival
 from essaim.fitting.uncertainty import FIXED, INTEGER, NEAR_ZERO, Uncertainty
 from essaim.solve.result import Result
 
@@ -14,6 +15,7 @@ _HEADER = ("parameter", "value", "error", "relative", "")
 _STRONG_CORRELATION = 0.95
 _CORRELATIONS_SHOWN = 5
 _ROWS_SHOWN = 60
+_VALUES_SHOWN = 8
 
 
 @dataclass(eq=False)
@@ -77,8 +79,9 @@ class Table:
         if dof > 0:
             facts.append(("fun / dof", f"{result.fun / dof:.4g}, with {dof} degrees of freedom"))
         facts += [("correlated", pair) for pair in self._correlations()]
+        level = level_starts(result.minima)
         facts += [
-            ("minima", result.describe_minima()),
+            ("minima", result.describe_minima() + f", and {level} more on its value" * (level > 0)),
             ("success", str(result.success)),
             ("message", result.message),
         ]
@@ -103,6 +106,13 @@ class Table:
 
     def _warnings(self) -> list[str]:
         warnings = list(self.uncertainty.warnings)
+        if values := rival(self.result.minima, self.uncertainty):
+            shown = [f"{self.names[j]} = {value:.6g}" for j, value in values.items()]
+            shown[_VALUES_SHOWN:] = ["..."] * (len(shown) > _VALUES_SHOWN)
+            warnings.append(
+                f"Another minimum fits about as well, with {', '.join(shown)}. "
+                "The errors do not cover it."
+            )
         if count := self.missing_count:
             warnings.append(f"Left out as NaN or masked: {count} of the data.")
         return warnings

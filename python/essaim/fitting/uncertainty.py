@@ -37,6 +37,8 @@ class Uncertainty:
     notes: list[str]
     """For each parameter, what is special about it; or ""."""
     warnings: list[str]
+    variance: float = math.nan
+    """That of one residual, and at least what rounding leaves in an exact fit."""
 
 
 def weigh_for_loss(jacobian: Jacobian, loss: tuple[str, float]) -> None:
@@ -126,7 +128,8 @@ def assess(
             warnings.append("An inequality constraint is active. The errors are those without it.")
     if max(noise) > 10 * Slopes.AGREEMENT:
         warnings.append("The function is noisy or has kinks, so the errors are rough.")
-    return Uncertainty(covariance, factor, dof, notes, warnings)
+    rounding = _ROUNDING * max((lengths[j] * abs(ranges[j][0]) for j in free), default=0)
+    return Uncertainty(covariance, factor, dof, notes, warnings, max(scatter, rounding) ** 2)
 
 
 def _null_space(normals: Floats) -> Floats:

@@ -92,8 +92,9 @@ def detached_axes() -> Axes:
 
 def label_axes(ax: Axes, x: str, y: str) -> None:
     """Name both axes, as typed, and lay a faint grid under the data."""
-    ax.set_xlabel(x, wrap=True, **AS_TYPED)
-    ax.set_ylabel(y, wrap=True, **AS_TYPED)
+    # To wrap a text, matplotlib measures it as mathematics, whatever `parse_math` says.
+    ax.set_xlabel(x, wrap=x.count("$") < 2, **AS_TYPED)
+    ax.set_ylabel(y, wrap=y.count("$") < 2, **AS_TYPED)
     fit_type(ax)
     ax.grid(color="0.3" if is_dark(ax) else "0.9", linewidth=0.6)
     ax.set_axisbelow(True)
