@@ -202,6 +202,9 @@ class Search:
     ) -> None:
         """Have a new search go on from a stored result; `values` is `[f, c...]` at `x`."""
 
+    def inherit_evaluations(self, x: _Floats, fun: _Floats) -> None:
+        """Take over the evaluations that a stored run has kept; `x` has the points end to end."""
+
     def outcome(self) -> tuple[_Floats, _Floats, float, int, bool, str]:
         """`x`, `[f, c...]` there, `maxcv`, `nfev`, `success`, `message`; mid-batch values count.
 

@@ -35,12 +35,16 @@ def test_the_opposite_keep_evaluations_is_refused(first, tmp_path):
         essaim.pso(bumpy, BOX, keep_evaluations=not first, **options)
 
 
-def test_evaluations_begin_anew_after_an_upgrade(tmp_path, monkeypatch):
-    path = tmp_path / "run"
-    essaim.pso(bumpy, BOX, max_evals=50, checkpoint=path, keep_evaluations=True)
+@pytest.mark.parametrize("maximize", [False, True])
+def test_kept_evaluations_survive_an_upgrade(maximize, tmp_path, monkeypatch):
+    options = {"checkpoint": tmp_path / "run", "maximize": maximize}
+    fun = Recorder(bumpy)
+    essaim.pso(fun, BOX, max_evals=50, keep_evaluations=True, **options)
     monkeypatch.setattr(checkpoint, "STATE_VERSION", checkpoint.STATE_VERSION + 1)
-    result = essaim.pso(bumpy, BOX, max_evals=80, checkpoint=path)
-    assert (result.nfev, len(result.evaluations.fun)) == (80, 30)
+    result = essaim.pso(fun, BOX, max_evals=80, verify_checkpoint=False, **options)
+    np.testing.assert_array_equal(result.evaluations.x, fun.points)
+    np.testing.assert_array_equal(result.evaluations.fun, fun.values)
+    assert result.nfev == len(fun.values) == 80
 
 
 def test_every_option_is_described():

@@ -131,6 +131,7 @@ class Checkpoint:
     def _save(self, search: Search) -> None:
         x, values, _, nfev, _, _ = search.outcome()
         history_nfev, history_fun, _ = search.history()
+        kept_x, kept_fun = search.evaluations() or (np.empty(0), np.empty(0))
         saved = Saved(
             settings=self._settings,
             seed=self._plan.seed,
@@ -150,6 +151,8 @@ class Checkpoint:
             guards=[place for place, sense in enumerate(search.senses) if sense == "guard"],
             suspects=sorted(self._evaluator.suspects),
             witnesses=self._pick_witnesses(search, np.concatenate([x, values]), len(x)).ravel(),
+            kept_x=kept_x.ravel(),
+            kept_fun=kept_fun,
         )
         write_checkpoint(self._path, saved)
         self._saved_nfev, self._is_failing = nfev, False
@@ -216,6 +219,7 @@ class Checkpoint:
             search.declare(senses)
             history = saved.history_nfev, saved.history_fun
             search.inherit(saved.x, saved.values, saved.nfev, saved.nit, saved.seconds, history)
+            search.inherit_evaluations(saved.kept_x, saved.kept_fun)
         return search
 
     @staticmethod

@@ -5,7 +5,7 @@
 
 Numbers are little-endian. Everything but the last section, the state of the engines, is the same
 in every release, which lets a release with other engines go on from the result so far.
-The fields of `Saved` that have defaults may be absent from the JSON.
+The fields of `Saved` that have defaults may be absent.
 """
 
 import base64
@@ -33,6 +33,8 @@ _PREAMBLE = struct.Struct(f"<{len(_MAGIC)}sIQ32s")
 _MAX_BODY_BYTES = 2**35
 _MAX_HEADER_BYTES = 2**28
 _ARRAYS = {"x": "<f8", "values": "<f8", "history_nfev": "<i8", "history_fun": "<f8"}
+# These follow the others, in a file that has kept evaluations.
+_KEPT_ARRAYS = {"kept_x": "<f8", "kept_fun": "<f8"}
 _FIELDS = {
     "settings": dict,
     "seed": int,
@@ -62,6 +64,7 @@ class Saved:
         guards: The places of the constraints that have `keep_feasible`.
         suspects: Digests of the points on which a worker has died.
         witnesses: `[x..., f, c...]` for each of some other points, end to end.
+        kept_x: The points of `keep_evaluations`, end to end. `kept_fun` has their values.
     """
 
     settings: dict[str, Any]
@@ -82,11 +85,14 @@ class Saved:
     guards: list[int] = field(default_factory=list)
     suspects: list[str] = field(default_factory=list)
     witnesses: Floats = field(default_factory=lambda: np.empty(0))
+    kept_x: Floats = field(default_factory=lambda: np.empty(0))
+    kept_fun: Floats = field(default_factory=lambda: np.empty(0))
 
 
 def write_checkpoint(path: Path, saved: Saved) -> None:
     """Replace the file in one step, so that a crash leaves either the old one or the new."""
-    sections = [getattr(saved, name).astype(kind).tobytes() for name, kind in _ARRAYS.items()]
+    arrays = _ARRAYS | _KEPT_ARRAYS if len(saved.kept_fun) else _ARRAYS
+    sections = [getattr(saved, name).astype(kind).tobytes() for name, kind in arrays.items()]
     sections.append(saved.state)
     header = {name: getattr(saved, name) for name in _FIELDS | _OPTIONAL_FIELDS}
     header["witnesses"] = base64.b64encode(saved.witnesses.astype("<f8").tobytes()).decode()
@@ -184,13 +190,15 @@ def _parse(body: bytes) -> Saved:
     witnesses = base64.b64decode(header.get("witnesses", ""), validate=True)
     fields["witnesses"] = np.frombuffer(witnesses, "<f8").astype("f8")
     *lengths, state_length = header["sections"]
-    for (name, dtype), length in zip(_ARRAYS.items(), lengths, strict=True):
+    arrays = _ARRAYS | _KEPT_ARRAYS if len(lengths) > len(_ARRAYS) else _ARRAYS
+    for (name, dtype), length in zip(arrays.items(), lengths, strict=True):
         fields[name] = np.frombuffer(body[start : start + length], dtype).astype(dtype[1:])
         start += length
     saved = Saved(**fields, state=body[start:])
     if (
         len(saved.state) != state_length
         or len(saved.history_nfev) != len(saved.history_fun)
+        or len(saved.kept_x) != len(saved.kept_fun) * len(saved.x)
         or any(type(flag) is not bool for flag in saved.equalities)
         or any(type(suspect) is not str for suspect in saved.suspects)
         or (saved.nfev and len(saved.values) != 1 + len(saved.equalities))

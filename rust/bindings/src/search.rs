@@ -163,6 +163,14 @@ impl Search {
             .map_err(value_error)
     }
 
+    fn inherit_evaluations(
+        &mut self,
+        x: PyReadonlyArray1<'_, f64>,
+        fun: PyReadonlyArray1<'_, f64>,
+    ) {
+        self.search.inherit_evaluations(elements(&x), elements(&fun));
+    }
+
     fn outcome<'py>(
         &self,
         py: Python<'py>,

@@ -301,6 +301,13 @@ impl Search {
         Some((log.points, log.values))
     }
 
+    /// Takes over the evaluations that a stored run has kept, if this one keeps any.
+    pub fn inherit_evaluations(&mut self, points: Vec<f64>, values: Vec<f64>) {
+        if let Some(log) = &mut self.log {
+            *log = Log { points, values };
+        }
+    }
+
     /// The points that have their values, which count although the archive has not taken them.
     fn open_answers(&self) -> impl Iterator<Item = (&[f64], &[f64])> {
         // How far lanes had run ahead when a rule was met is chance, which must not show.
