@@ -183,3 +183,18 @@ def test_fifty_wide_rounds_solve_a_narrow_valley(batch_size):
 def test_a_bad_batch_size_is_named(batch_size, error):
     with pytest.raises(error, match="batch_size must be"):
         essaim.Optimizer(BOX, batch_size=batch_size)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_patience_leaves_out_no_evaluated_point(seed):
+    values = []
+
+    def fun(x):
+        time.sleep(0.002 * (x[0] > 4))
+        values.append(essaim.functions.rastrigin(x))
+        return values[-1]
+
+    with ThreadPoolExecutor(8) as workers:
+        options = {"patience": 5, "batch_size": 8, "workers": workers, "seed": seed}
+        result = essaim.pso(fun, [(-5, 5)] * 3, **options)
+    assert (result.nfev, result.fun) == (len(values), min(values))

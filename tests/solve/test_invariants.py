@@ -94,6 +94,8 @@ CONSTRAINTS = st.lists(
 def test_in_the_box_on_budget_and_the_best_of_all_seen(problem, constraints):
     fun, bounds, options = problem
     recorder = Recorder(fun)
+    if any(constraint["type"] == "eq" for constraint in constraints):
+        options = options | {"equality_tol": 1e-8}
     result = essaim.minimize(recorder, bounds, constraints=constraints, **options)
     points, (lows, highs) = np.array(recorder.points), np.transpose(bounds)
     assert ((lows <= points) & (points <= highs)).all()

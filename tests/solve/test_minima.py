@@ -186,3 +186,13 @@ class TestEarlyEnd:
 
     def test_a_stated_budget_is_spent_even_on_failures(self):
         assert essaim.minimize(lambda x: math.nan, [(0, 1)], max_evals=2_000, seed=1).nfev == 2_000
+
+
+@pytest.mark.parametrize(("method", "batch_size"), [("pso", 1), ("auto", 1), ("sa", 4)])
+def test_a_small_budget_reaches_the_last_start_point(method, batch_size):
+    def fun(x):
+        return min(x @ x, 1e4 * np.sum((x - [30, -40, 10]) ** 2) - 1)
+
+    x0 = [[1, 1, 1], [5, 5, 5], [30.1, -40.1, 10.1]]
+    options = {"method": method, "batch_size": batch_size, "max_evals": 800, "seed": 1}
+    assert essaim.minimize(fun, [(-100, 100)] * 3, x0=x0, **options).fun < -0.99

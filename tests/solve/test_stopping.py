@@ -41,7 +41,7 @@ def test_the_history_is_every_new_best(options):
 @every_solver
 def test_default_budget_and_what_lifts_it(solve):
     fun = essaim.functions.rastrigin
-    assert solve(fun, BOX, seed=1).nfev == 10_000
+    assert solve(fun, BOX, seed=1, target=-1).nfev == 10_000
     result = solve(fun, BOX, seed=1, max_iter=12_000)
     assert result.nit == 12_000
     assert result.nfev > 10_000

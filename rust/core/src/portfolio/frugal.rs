@@ -48,6 +48,9 @@ pub struct Frugal {
     restarts: usize,
     /// The least feasible cost when the present run began.
     cost_to_beat: f64,
+    /// Its lane, and how many others share the user's start points with it.
+    lane: usize,
+    other_lanes: usize,
 }
 
 impl Frugal {
@@ -61,6 +64,16 @@ impl Frugal {
 
     pub fn while_it_suits() -> Self {
         Self { is_provisional: true, ..Self::default() }
+    }
+
+    pub fn in_lane(&self, lane: usize, lanes: usize) -> Self {
+        Self { lane, other_lanes: lanes - 1, ..self.clone() }
+    }
+
+    /// Its share of the user's start points, best first.
+    fn given<'a>(&self, situation: &'a Situation<'_>) -> impl Iterator<Item = &'a Candidate> {
+        let given = situation.archive.opening.iter().filter(|it| it.drawn_in.is_none());
+        given.map(|it| &it.candidate).skip(self.lane).step_by(1 + self.other_lanes)
     }
 
     /// Whether the other solvers are to take over from `task`, which has paused or ended.
@@ -78,7 +91,7 @@ impl Frugal {
                 })
         };
         let has_looked_wider =
-            task.is_some_and(|task| task.is_done) && self.restarts > given(situation).count();
+            task.is_some_and(|task| task.is_done) && self.restarts > self.given(situation).count();
         // A model that averages noise smooths the constraints too, and so never quite meets an equality.
         let is_blurred = archive.noise.is_some()
             && outputs.equalities().any(|it| it)
@@ -137,7 +150,7 @@ impl Frugal {
         if self.restarts > 0 && !situation.options.restarts() {
             return Err(Stop::Converged);
         }
-        let start = given(situation).nth(self.restarts).cloned();
+        let start = self.given(situation).nth(self.restarts).cloned();
         let task = self.run(start, situation);
         self.restarts += 1;
         Ok(task)
@@ -159,7 +172,7 @@ impl Frugal {
                 unit.get_or_insert(nearby);
             }
         }
-        let turn = self.restarts.checked_sub(given(situation).count().max(1));
+        let turn = self.restarts.checked_sub(self.given(situation).count().max(1));
         if start.is_none() && turn.is_some_and(|turn| turn.is_multiple_of(2)) {
             for (unit, variable) in units.iter_mut().zip(&space.variables) {
                 *unit = unit.map(|unit| (WIDENING * unit).max(1.0).min(variable.width()));
@@ -169,22 +182,16 @@ impl Frugal {
         let encoded = |candidate: &Candidate| domain.encoded(space, candidate);
         let centre = start.or(best.as_ref()).map_or(domain.lower.clone(), |it| encoded(it).point);
         // The opening is the first run's own, so that has nothing to beat.
-        self.cost_to_beat =
-            if self.restarts == 0 { f64::INFINITY } else { situation.cost_to_beat() };
+        let is_first = self.restarts == 0 && (self.lane == 0 || start.is_none());
+        self.cost_to_beat = if is_first { f64::INFINITY } else { situation.cost_to_beat() };
         let mut run = Surrogate::new(&domain, outputs, &centre, self.cost_to_beat);
         let opening = situation.archive.opening.iter().map(|it| &it.candidate);
-        let known: Vec<_> =
-            if self.restarts == 0 { opening.collect() } else { Vec::from_iter(start) };
+        let known: Vec<_> = if is_first { opening.collect() } else { Vec::from_iter(start) };
         for known in known.into_iter().map(encoded) {
             run.add(outputs, &known.point, &known.values);
         }
         situation.task(run, domain, situation.rest())
     }
-}
-
-/// The user's start points, best first.
-fn given<'a>(situation: &'a Situation<'_>) -> impl Iterator<Item = &'a Candidate> {
-    situation.archive.opening.iter().filter(|it| it.drawn_in.is_none()).map(|it| &it.candidate)
 }
 
 /// The largest budget that suits the surrogate.

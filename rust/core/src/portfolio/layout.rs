@@ -35,6 +35,8 @@ pub fn may_split(policy: &Policy, situation: &Situation<'_>) -> bool {
     width >= LEAST_WIDTH
         && (options.is_adaptive() && options.refines() && options.restarts())
         && (options.population.is_none() && budget.limits.max_iter.is_none())
+        // A lane that ran ahead could find the gain that patience waits for, too late to count.
+        && budget.limits.patience.is_none()
         && !matches!(options.method, Method::Surrogate | Method::Cmaes)
         && outputs.goal == Goal::Scalar
         && !is_small
@@ -49,11 +51,11 @@ pub fn lanes(policy: &Policy, situation: &Situation<'_>) -> Vec<(usize, Policy)>
     }
     let (width, dim, left) =
         (situation.width, situation.space.free_dim(), situation.left_per_variable());
-    if let Policy::Frugal(_) = policy {
+    if let Policy::Frugal(frugal) = policy {
         let is_ample = width <= MOST_FOR_HALVES && left >= AMPLE;
-        return parts(width, if is_ample { 2 } else { 1 })
-            .map(|part| (part, policy.clone()))
-            .collect();
+        let count = if is_ample { 2 } else { 1 };
+        let lane = |(lane, part)| (part, Policy::Frugal(Box::new(frugal.in_lane(lane, count))));
+        return parts(width, count).enumerate().map(lane).collect();
     }
     // A descent takes one round an iteration on a lane of this width.
     let descent = dim + LEAST_LENGTHS;

@@ -151,7 +151,8 @@ impl Restarts {
             used as f64 > (LEAST_LONG * dim).max(DESCENT_SHARE * (nfev as f64 + situation.left()));
         let has_rivals =
             situation.options.restarts() && situation.left_per_variable() >= LEAST_LONG;
-        if !(has_rivals && (is_polishing || is_long)) {
+        let is_awaited = is_polishing && self.has_given_to_follow(situation);
+        if !(is_awaited || (has_rivals && (is_polishing || is_long))) {
             return Some(task);
         }
         let score = task
@@ -174,6 +175,13 @@ impl Restarts {
         None
     }
 
+    /// Whether one of the user's start points is next. It matters more than anyone's last digits.
+    fn has_given_to_follow(&self, situation: &Situation<'_>) -> bool {
+        self.queue.last().is_some_and(|opening| opening.drawn_in.is_none())
+            && situation.options.restarts()
+            && self.schedule.starts() < GIVEN_FOLLOWED
+    }
+
     fn give_up(&mut self, parked: Option<Parked>, situation: &mut Situation<'_>) {
         if let Some(Parked { start: Some(mut start), parked_at, .. }) = parked {
             start.began_at += situation.budget.nfev - parked_at;
@@ -182,7 +190,9 @@ impl Restarts {
     }
 
     fn resume(&mut self, situation: &mut Situation<'_>) -> Option<Task> {
-        let (nfev, is_late) = (situation.budget.nfev, situation.left_per_variable() < LEAST_LONG);
+        let nfev = situation.budget.nfev;
+        let is_late =
+            situation.left_per_variable() < LEAST_LONG && !self.has_given_to_follow(situation);
         let parked = self.parked.take_if(|parked| is_late || nfev >= parked.resumes_at)?;
         if self.schedule.is_ahead_of(parked.score) {
             self.give_up(Some(parked), situation);

@@ -219,6 +219,8 @@ impl Schedule {
         let is_blind = kind == Kind::Short
             && !turn.is_multiple_of(4)
             && self.is_unanimous(situation)
+            // On a plateau all starts tie, and one point would see nothing.
+            && self.least_gain.is_finite()
             && situation.width == 1;
         let (reach, resolution) = (self.reach(kind, situation), self.resolution(0.0));
         Plan { kind, coordinates, reach, is_blind, resolution, allotment }
