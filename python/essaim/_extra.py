@@ -10,7 +10,7 @@ def require_analysis(*modules: str) -> None:
     if missing:
         raise ModuleNotFoundError(
             f"this part of essaim needs {', '.join(missing)}, from the analysis extra: "
-            "pip install 'essaim[analysis]'",
+            "in a clone of essaim, run pip install '.[analysis]'",
             name=missing[0],
         )
 

@@ -71,4 +71,4 @@ def test_a_missing_library_names_the_extra(missing, module):
     code = f"import sys; sys.modules[{missing!r}] = None; import essaim.{module}"
     outcome = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert f"needs {missing}, from the analysis extra" in outcome.stderr
-    assert "essaim[analysis]" in outcome.stderr
+    assert "pip install '.[analysis]'" in outcome.stderr
