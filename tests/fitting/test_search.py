@@ -257,3 +257,12 @@ def test_any_fit_keeps_its_promises(bounds, fault, options):
     assert str(result.nfev) in repr(result)
     if fault != "noise" and "loss" not in options and len(result.residuals):
         assert result.fun == pytest.approx(result.residuals @ result.residuals)
+
+
+@pytest.mark.parametrize("bounds", [None, (0, 10)])
+@pytest.mark.parametrize("count", [1, 2, 3])
+def test_the_number_of_named_starts_is_not_that_of_the_parameters(bounds, count):
+    starts = [{"rate": 1, "size": 1 + place} for place in range(count)]
+    for x0 in (starts, starts[0]):
+        result = fit(lambda t, size, rate: size * t**rate, T, 2 * T**0.5, bounds, x0=x0)
+        assert result.params == pytest.approx({"size": 2, "rate": 0.5})

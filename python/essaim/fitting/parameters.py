@@ -13,6 +13,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from essaim.solve.bounds import read_bounds
+from essaim.solve.names import named_starts
 
 _POSITIONAL = (Parameter.POSITIONAL_ONLY, Parameter.POSITIONAL_OR_KEYWORD)
 _BY_KEYWORD = (Parameter.POSITIONAL_OR_KEYWORD, Parameter.KEYWORD_ONLY)
@@ -38,8 +39,8 @@ def as_pairs(bounds: Any, count: int | None, x0: Any) -> Any:
     """
     if isinstance(bounds, list | dict) and len(bounds) != 2:
         return bounds
-    is_started = x0 is not None and not isinstance(x0, Mapping)
-    if is_started:
+    is_started = x0 is not None
+    if is_started and not named_starts(x0):
         count = np.shape(x0)[-1] if np.ndim(x0) else 1
     if hasattr(bounds, "lb") and hasattr(bounds, "ub"):
         return _pairs_from(bounds.lb, bounds.ub, count)

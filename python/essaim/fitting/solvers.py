@@ -17,7 +17,8 @@ from essaim.fitting.result import FitResult
 from essaim.objectives.c_functions import read_c_function
 from essaim.objectives.evaluators import Evaluator
 from essaim.objectives.residuals import Residuals
-from essaim.solve.forms import read_flag
+from essaim.solve.forms import read_arguments, read_flag
+from essaim.solve.names import named_starts
 from essaim.solve.options import DEFAULT_METHOD, Method, MinimizeOptions
 from essaim.solve.plan import Plan
 from essaim.solve.result import Result
@@ -114,8 +115,8 @@ def fit(
     xdata, x0 = read_xdata(xdata, model), options.get("x0")
     data = read_data(xdata, ydata, sigma)
     args = options.get("args")
-    args = () if args is None else (*args,) if isinstance(args, list | tuple) else (args,)
-    by_position = not isinstance(x0 if bounds is None else bounds, Mapping)
+    args = () if args is None else read_arguments("args", args)
+    by_position = not (named_starts(x0) if bounds is None else isinstance(bounds, Mapping))
     names: Sequence[str] | None = None
     if by_position:
         bounds, names = parameter_names(model, 1 + len(args), bounds, options)

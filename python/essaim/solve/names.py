@@ -23,29 +23,31 @@ def read_names(
     x0, integrality = options.get("x0"), options.get("integrality")
     if x0 is None and integrality is None and names is None and type(bounds) is list:
         return None, bounds, options
-    starts = [x0] if isinstance(x0, Mapping) else x0
-    has_named_starts = (
-        isinstance(starts, list | tuple) and len(starts) > 0 and isinstance(starts[0], Mapping)
-    )
-    if isinstance(bounds, Mapping) or (bounds is None and has_named_starts):
+    starts = named_starts(x0)
+    if isinstance(bounds, Mapping) or (bounds is None and starts):
         ranges = {} if bounds is None else bounds
-        names = _checked([*ranges] if bounds is not None else [*starts[0]])  # type: ignore[index]
+        names = _checked([*ranges] if bounds is not None else [*starts[0]])
         bounds = [_pair(name, ranges.get(name)) for name in names]
     integers = _named_integers(integrality)
     if names is None:
-        if has_named_starts or integers is not None:
-            option = "x0" if has_named_starts else "integrality"
+        if starts or integers is not None:
+            option = "x0" if starts else "integrality"
             raise TypeError(f'{option} goes by name, so bounds must too: {{"rate": (0, 1), ...}}')
         return None, bounds, options
     restated = dict(options)
     if integers is not None:
         _refuse_unknown("integrality", integers, names)
         restated["integrality"] = [integers.get(name, False) for name in names]
-    if has_named_starts:
-        assert starts is not None
+    if starts:
         mask = restated.get("integrality")
         restated["x0"] = [_start(start, names, bounds, mask) for start in starts]
     return tuple(names), bounds, restated
+
+
+def named_starts(x0: Any) -> Sequence[Any]:
+    """The points of `x0` if they are dicts; else none."""
+    starts = x0 if isinstance(x0, list | tuple) else [x0]
+    return starts if starts and isinstance(starts[0], Mapping) else ()
 
 
 def _checked(names: list[Any]) -> list[str]:
