@@ -228,3 +228,15 @@ def test_titles_and_colour_bars_shrink_with_the_other_type(runs, draw):
     draw(runs, ax)
     texts = [t for a in ax.figure.axes for t in (a.title, a.yaxis.label, *a.get_yticklabels())]
     assert max(text.get_fontsize() for text in texts) < 9
+
+
+def test_latex_goes_to_an_open_file_or_to_a_path(tmp_path):
+    table, file = Study.from_table(frame_of([[[1], [2], [3]]])).table(), io.StringIO()
+    table.to_latex(file)
+    table.to_latex(tmp_path / "table.tex")
+    assert file.getvalue() == (tmp_path / "table.tex").read_text("utf-8") == table.to_latex()
+
+
+def test_solvers_keep_their_colours_on_the_problems_that_all_ran():
+    frame = pd.DataFrame({"problem": [*"qpp"], "solver": [*"bab"], "value": [3, 1, 2]})
+    assert Study.from_table(frame).common().looks == {"b": 0, "a": 1}

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from essaim.analysis.matrix import Budget, RunMatrix
+from essaim.analysis.measures import SOLVED_WITHIN
 from essaim.profiles import QualityProfile
 from essaim.study.run import counted, crash_note
 
@@ -110,12 +111,13 @@ def beaten_optima(matrix: RunMatrix) -> list[str]:
 
 def unequal_budgets(matrix: RunMatrix, budget: Budget) -> list[str]:
     """A sentence, if in some dimension a solver that had not succeeded stopped before another."""
+    gaps = matrix.of_runs(matrix.values(budget) - matrix.optima[:, None])
     runs = pd.DataFrame(
         {
             "solver": [run.solver for run in matrix.runs],
             "dim": [run.dim for run in matrix.runs],
             "spent": np.minimum([run.nfev for run in matrix.runs], matrix.budgets(budget)),
-            "solved": matrix.of_runs(matrix.values(budget) - matrix.optima[:, None]) <= 1e-8,
+            "solved": gaps <= SOLVED_WITHIN,
         }
     )
     for dim, part in runs.groupby("dim"):

@@ -112,11 +112,6 @@ class Study:
         """Whether every problem states its optimum."""
         return not np.isnan(self._all.optima).any()
 
-    @property
-    def lacks_starts(self) -> bool:
-        """Whether most start values are not finite, so that the worst first value stands in."""
-        return bool(np.isnan(self._all.given_f0).mean() > 0.5)
-
     def precision(self) -> float:
         """The default of `within`: 1e-8, or less if a problem starts within 1 of its optimum."""
         return float(measures.precisions(self._all, None).min())
@@ -228,7 +223,11 @@ class Study:
     def common(self) -> "Study":
         """The runs on which the solvers are ranked: those on what they all ran."""
         runs = self._common.runs
-        return self if runs is self.records else Study(runs, self.settings, source=self.source)
+        if runs is self.records:
+            return self
+        part = Study(runs, self.settings, source=self.source)
+        part.looks = self.looks
+        return part
 
     def cautions(self, budget: Budget = None) -> list[str]:
         """What a reader must know before trusting the ranking, in sentences."""

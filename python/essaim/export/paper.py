@@ -74,7 +74,10 @@ class PaperTable(pd.DataFrame):
             return super().to_latex(buf, **options)
         if buf is None:
             return to_latex(self)
-        Path(buf).write_text(to_latex(self), encoding="utf-8")
+        if hasattr(buf, "write"):
+            buf.write(to_latex(self))
+        else:
+            Path(buf).expanduser().write_text(to_latex(self), encoding="utf-8")
         return None
 
 
