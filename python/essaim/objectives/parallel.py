@@ -212,7 +212,7 @@ class ParallelEvaluator(Evaluator):
         warnings.warn(message, RuntimeWarning, stacklevel=1)
 
     def _tell_fatal(self, search: Search) -> None:
-        width = 1 + len(search.equalities)
+        width = 1 + len(search.senses)
         while self._fatal and not search.done and (width > 1 or not self._functions.constraints):
             search.tell(self._fatal.pop(), np.full((1, width), np.nan))
 

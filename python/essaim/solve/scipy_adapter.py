@@ -17,7 +17,6 @@ from essaim.solve.run import run
 
 # The names that SciPy's own methods have for options of ours.
 _SYNONYMS = {"maxiter": "max_iter", "maxfev": "max_evals", "maxfun": "max_evals"}
-_CONSTRAINT_KEYS = ("type", "fun", "args")
 _STOPPED = {"success": False, "status": 99, "message": "`callback` raised `StopIteration`."}
 
 
@@ -65,16 +64,8 @@ def _translate(options: dict[str, Any]) -> None:
             # SciPy's own methods warn in the same way of what they do not use.
             warnings.warn(f"essaim does not use {name}{remedy}", RuntimeWarning, stacklevel=4)
     constraints = options.get("constraints")
-    if isinstance(constraints, Mapping):
-        constraints = [constraints]
-    if isinstance(constraints, Iterable):
-        options["constraints"] = list(map(_without_other_keys, constraints))
-
-
-def _without_other_keys(constraint: object) -> object:
-    if isinstance(constraint, Mapping):
-        return {key: constraint[key] for key in _CONSTRAINT_KEYS if key in constraint}
-    return constraint
+    if isinstance(constraints, Iterable) and not isinstance(constraints, Mapping):
+        options["constraints"] = list(constraints)
 
 
 def _read_bounds(bounds: Any, dim: int) -> Floats:

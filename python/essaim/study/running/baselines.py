@@ -93,8 +93,8 @@ def scipy_solver(method: str, **options: Any) -> Solver:
 def pycma_solver(**options: Any) -> Solver:
     """The CMA-ES of the `cma` package as a solver for a study. `options` are its `CMAOptions`.
 
-    It is restarted with twice the population (IPOP) until the budget
-    is spent, except under a study's `max_iter`.
+    It is restarted with twice the population (IPOP) until the budget is spent, except under a
+    study's `max_iter`.
 
     >>> import essaim
     >>> from essaim.study import pycma_solver

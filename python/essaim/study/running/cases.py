@@ -133,8 +133,8 @@ class Case:
         )
 
     def _uniform_point(self, seed: int) -> Floats:
-        """It comes from a hash, so no solver's random stream can repeat it, and neither the other
-        problems nor a new release of NumPy can change it."""
+        # It comes from a hash, so no solver's random stream can repeat it, and neither the other
+        # problems nor a new release of NumPy can change it.
         digest = hashlib.shake_128(f"{seed} {self.name!a}".encode()).digest(8 * self.dim)
         shares = (np.frombuffer(digest, "<u8") >> 11) * 2.0**-53
         box = (

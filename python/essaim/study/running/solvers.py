@@ -55,14 +55,14 @@ class NamedSolver:
         if not callable(self.solver):
             raise TypeError(f"the solver {self.name!r} is not callable: {_SHOWN.repr(self.solver)}")
         keywords = self._keywords(case, 0, case.lower)
-        for option, value in unwrapped(self.solver)[2].items():
+        function, arguments, options = unwrapped(self.solver)
+        for option, value in options.items():
             if option in _SET_BY_STUDY or (option == "max_iter" and case.max_iter is not None):
                 raise ValueError(f"the solver {self.name!r} fixes {option}, which the study sets")
             if self._is_ours and option in _UNFIT_OPTIONS and _is_set(value):
                 reason = _UNFIT_OPTIONS[option]
                 raise ValueError(f"the solver {self.name!r} cannot have {option}: {reason}")
         try:
-            function, arguments, options = unwrapped(self.solver)
             signature = inspect.signature(function, follow_wrapped=False)
             signature.bind(*arguments, None, None, **options | keywords)
         except ValueError:  # a compiled function may have no signature

@@ -11,7 +11,7 @@ other is `{"crc": "<CRC-32 of the entry's text>", "entry": {"kind": ...}}`, of t
 A run that crashed gives way to a later one with its key. So does a definition, until it has a run
 that did not crash.
 
-Every later release must read version 1: tests/fixtures/study-v1 holds one.
+Every later release must read version 1: tests/fixtures holds such studies.
 """
 
 import base64
