@@ -45,3 +45,10 @@ def test_a_study_of_the_first_release_gains_a_seed(tmp_path):
     assert (len(stored), len(continued)) == (8, 12)
     assert stored == {key: continued[key] for key in stored}
     assert contents(essaim.Study.load(folder)) == continued
+
+
+def test_runs_of_two_releases_come_with_a_caution(tmp_path):
+    folder = shutil.copytree(FIXTURES / "study-first-release", tmp_path / "study")
+    assert "releases" not in " ".join(write.study(folder, seeds=2).cautions())
+    for study in (write.study(folder, seeds=3), essaim.Study.load(folder)):
+        assert f"essaim 0.1.0, then {essaim.__version__}" in " ".join(study.cautions())

@@ -249,8 +249,6 @@ class Search:
     @property
     def senses(self) -> list[_Sense]: ...
     @property
-    def equalities(self) -> list[bool]: ...
-    @property
     def one_point_batches(self) -> bool:
         """Whether the engine's batches are single points, which workers cannot share."""
 

@@ -234,6 +234,11 @@ class Study:
         pairing = self._pairing
         notes = pairing.left_out_instances() + pairing.left_out_functions()
         notes += self._unequal_budgets(budget) + ranking.beaten_optima(self._all)
+        if ", then " in (releases := self.settings.get("essaim", "")):
+            notes.append(
+                f"The runs were made with essaim {releases}. Its solvers change between releases, "
+                "so one name may stand for two algorithms."
+            )
         return notes + ranking.mishaps(self._frame, self.source)
 
     def rank_tests(

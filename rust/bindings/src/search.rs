@@ -271,10 +271,6 @@ impl Search {
         Ok(pythonize(py, self.search.senses())?)
     }
 
-    #[getter]
-    fn equalities(&self) -> Vec<bool> {
-        self.search.senses().iter().map(|&sense| sense == Sense::Equality).collect()
-    }
 
     #[getter]
     fn one_point_batches(&self) -> bool {

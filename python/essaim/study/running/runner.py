@@ -68,6 +68,9 @@ def conduct(
         if (solver, problem, seed) not in runs
     ]
 
+    if archive is not None and not missing:  # The present versions will have made no run.
+        definitions.versions = archive.versions
+
     def study() -> _T:
         earlier = {} if archive is None else archive.versions
         settings = definitions.settings(earlier)
