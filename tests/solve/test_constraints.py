@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.optimize import Bounds, LinearConstraint, NonlinearConstraint
-from scipy.sparse import csr_array, eye_array
+from scipy.sparse import csr_array, eye
 from solve.support import (
     BOX,
     Recorder,
@@ -233,7 +233,7 @@ def test_integers_that_numpy_puts_past_a_limit_are_not_feasible():
 
 def test_a_sparse_matrix_stays_sparse():
     dim = 5000
-    limits = [LinearConstraint(eye_array(dim) - eye_array(dim, k=1), ub=2), Bounds(0, 1)]
+    limits = [LinearConstraint(csr_array(eye(dim) - eye(dim, k=1)), ub=2), Bounds(0, 1)]
     tracemalloc.start()
     try:
         options = {"variant": "classic", "population": 4, "max_evals": 8}

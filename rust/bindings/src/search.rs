@@ -1,6 +1,6 @@
 //! A search as a Python object.
 
-use essaim_core::{Improvement, Minimum, Request, Rows, Sense, Stop};
+use essaim_core::{Improvement, Minimum, Request, Rows, Stop};
 use numpy::ndarray::Array2;
 use numpy::prelude::*;
 use numpy::{PyArray1, PyArray2, PyReadonlyArray1, PyReadonlyArray2};
@@ -270,7 +270,6 @@ impl Search {
     fn senses<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
         Ok(pythonize(py, self.search.senses())?)
     }
-
 
     #[getter]
     fn one_point_batches(&self) -> bool {
