@@ -29,6 +29,8 @@ def assert_as_scipy(result, x, covariance):
 def test_the_errors_are_those_of_curve_fit(sigma, absolute_sigma):
     options = {"sigma": SIGMAS[sigma], "absolute_sigma": absolute_sigma}
     result = fit(**options)
+    if sigma == "number":  # The oldest SciPy takes none.
+        options["sigma"] = np.full(len(T), options["sigma"])
     assert_as_scipy(result, *optimize.curve_fit(decay, T, Y, TRUTH, **options, **TIGHT))
     assert result.fun == pytest.approx(result.residuals @ result.residuals)
     assert (result.jac.shape, result.dof, result.warnings) == ((40, 3), 37, [])
@@ -65,7 +67,7 @@ def test_a_parameter_at_zero_or_far_from_it_has_its_error():
     def peak(t, centre, floor):
         return np.exp(-((t - centre) ** 2)) + floor
 
-    options = {"sigma": 0.01, "absolute_sigma": True}
+    options = {"sigma": np.full(len(t), 0.01), "absolute_sigma": True}
     exact = fit(peak, t, peak(t, 0, 0), [(-2, 2), (-1, 1)], **options)
     _, covariance = optimize.curve_fit(peak, t, peak(t, 1e-3, 1), [1e-3, 1], **options)
     np.testing.assert_allclose(exact.stderr, np.sqrt(covariance.diagonal()), rtol=1e-3)
