@@ -148,7 +148,7 @@ def library(tmp_path_factory):
 @pytest.mark.parametrize(
     "options",
     [{}, {"workers": 2}, {"constraints": SLACK}, {"constraints": SLACK, "workers": 2}],
-    ids=str,
+    ids="+".join,
 )
 def test_c_functions_and_their_data(library, options):
     fun = PROTOTYPE(("distance", library))
@@ -263,7 +263,7 @@ def test_a_cfunc_is_called_as_it_was_compiled():
         assert essaim.pso(fun, BOX[:1], **SMALL).x == pytest.approx(1, abs=0.01)
 
 
-@pytest.mark.parametrize("options", [{}, {"workers": 2}, {"constraints": SLACK}], ids=str)
+@pytest.mark.parametrize("options", [{}, {"workers": 2}, {"constraints": SLACK}], ids="+".join)
 @pytest.mark.parametrize("error", [ArithmeticError, KeyboardInterrupt])
 def test_an_exception_in_a_ctypes_callback_reaches_the_caller(options, error):
     @PROTOTYPE
