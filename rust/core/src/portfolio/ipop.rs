@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::situation::Situation;
 use crate::archive::{Finding, Opening};
 use crate::numeric::matrix::zero_row;
-use crate::problem::{Candidate, Coordinates, Domain};
+use crate::problem::{Coordinates, Domain};
 use crate::solvers::Task;
 use crate::solvers::cmaes::{Cmaes, default_size};
 use crate::stop::Stop;
@@ -54,12 +54,12 @@ impl Ipop {
         let scales = situation.scales(start.as_ref().map(|start| &start.candidate.point[..]));
         let domain = Domain::with_units(space, Coordinates::Cube, &scales.widths);
         let mut mean = zero_row(domain.dim);
-        let start = start.map(|start| start.candidate).unwrap_or_else(|| {
+        let start = start.map(|start| start.candidate.point).unwrap_or_else(|| {
             let window = Domain::new(&situation.region(), Coordinates::Cube);
             window.sample(&mut situation.streams.next(), &mut mean);
-            window.decoded(space, &Candidate { point: mean.clone(), values: Vec::new() })
+            window.decoded_point(space, &mean)
         });
-        domain.encode(space, &start.point, &mut mean);
+        domain.encode(space, &start, &mut mean);
         let least =
             options.population.map_or(default_size(domain.dim).max(width), |it| it as usize);
         let doubled = if options.population.is_some() { least } else { least << self.runs.min(12) };

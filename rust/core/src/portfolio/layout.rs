@@ -4,7 +4,7 @@ use super::fitting::Fitting;
 use super::ipop::Ipop;
 use super::policy::Policy;
 use super::schedule::Role;
-use super::situation::Situation;
+use super::situation::{Situation, parts};
 use crate::options::Method;
 use crate::problem::Goal;
 use crate::solvers::local::LEAST_LENGTHS;
@@ -76,11 +76,6 @@ pub fn lanes(policy: &Policy, situation: &Situation<'_>) -> Vec<(usize, Policy)>
     };
     lanes.push((width - short, global));
     lanes
-}
-
-/// `total` in `count` parts that are as equal as can be.
-fn parts(total: usize, count: usize) -> impl Iterator<Item = usize> {
-    (0..count).map(move |part| (total + part) / count)
 }
 
 /// The width at which a task proposes points, in a lane of this width. A batch that spans

@@ -11,7 +11,7 @@ use crate::archive::Noise;
 use crate::numeric::simd::Lanes;
 use crate::problem::{Candidate, Outputs, Score, Space};
 use crate::solvers::points::Points;
-use crate::solvers::{AnySolver, Solver, Task};
+use crate::solvers::{Solver, Task};
 
 /// The first check follows so many evaluations. Later ones are this factor apart, and the second
 /// waits for so many a variable.
@@ -161,8 +161,7 @@ impl Watch {
     /// Looks at a policy's task that has paused or ended.
     pub fn observe(&mut self, task: &Task, situation: &Situation<'_>) {
         if situation.archive.noise.is_some() {
-            let is_average = matches!(&task.solver, AnySolver::Cmaes(it) if it.is_averaging());
-            self.contender = task.best(situation.space).map(|best| (best, is_average));
+            self.contender = task.best(situation.space).map(|best| (best, task.is_averaging()));
         } else if task.is_done && self.first_size.is_none() {
             self.due = 0;
         }

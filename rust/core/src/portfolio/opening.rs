@@ -3,7 +3,7 @@
 use super::situation::Situation;
 use crate::archive::Opening;
 use crate::numeric::matrix::{Matrix, add_multiple, zero_row};
-use crate::problem::{Candidate, Coordinates, Domain};
+use crate::problem::{Coordinates, Domain};
 use crate::solvers::points::Points;
 use crate::solvers::{Solver, Task};
 
@@ -37,8 +37,7 @@ pub fn task(
     let (mut random, mut draw) = (situation.streams.next(), zero_row(dim));
     for domain in domains.iter().cycle().take(len - given.len()) {
         domain.sample(&mut random, &mut draw);
-        let drawn = domain.decoded(&region, &Candidate { point: draw.clone(), values: Vec::new() });
-        points.push(&drawn.point);
+        points.push(&domain.decoded_point(&region, &draw));
         drawn_in.push(Some(domain.coordinates));
     }
     (situation.evaluate(points.rows().iter()), drawn_in)
@@ -61,8 +60,8 @@ pub fn recombine(situation: &mut Situation<'_>) -> Option<(Task, Vec<Option<Coor
             &domain.encoded(&region, &opening.candidate).point,
         );
     }
-    let mean = domain.decoded(&region, &Candidate { point: mean, values: Vec::new() });
-    (count > 1).then(|| (situation.evaluate([&mean.point[..]]), vec![Some(coordinates)]))
+    let mean = domain.decoded_point(&region, &mean);
+    (count > 1).then(|| (situation.evaluate([&mean[..]]), vec![Some(coordinates)]))
 }
 
 /// Puts the evaluated points in the archive, best first.

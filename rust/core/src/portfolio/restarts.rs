@@ -106,7 +106,7 @@ impl Restarts {
             task = self.begin(situation)?;
         }
         let mut task = task.expect("the loop has found one");
-        if matches!(task.solver, AnySolver::QuasiNewton(_)) || is_averaging(&task) {
+        if matches!(task.solver, AnySolver::QuasiNewton(_)) || task.is_averaging() {
             task.pause_at = situation.budget.nfev
                 + DESCENT_PERIOD * (task.domain.dim * situation.width.min(8)) as u64;
         }
@@ -280,8 +280,4 @@ impl Restarts {
         let cmaes = Cmaes::new(&domain, &mean, sigma, (first, most.max(first))).averaging();
         Some(situation.task(cmaes, domain, situation.rest()))
     }
-}
-
-fn is_averaging(task: &Task) -> bool {
-    matches!(&task.solver, AnySolver::Cmaes(cmaes) if cmaes.is_averaging())
 }

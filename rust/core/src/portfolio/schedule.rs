@@ -49,7 +49,7 @@ const COARSE: f64 = 1e3;
 /// A range this wide is taken to say little, even with no guess to compare it with.
 const VAGUE: f64 = 1e6;
 /// How much wider than its own scale a variable with no bound is searched now and then.
-const FAR: [f64; 2] = [10.0, 1e3];
+pub const FAR: [f64; 2] = [10.0, 1e3];
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub enum Kind {
@@ -267,13 +267,17 @@ impl Schedule {
     /// The least change of cost that is more than polishing, for a search that has gained so much.
     /// Near a cost of zero there is no other limit to the digits that a solver can spend time on.
     pub fn resolution(&self, gain: f64) -> f64 {
-        let usual = if self.least_gain.is_finite() { self.least_gain } else { 0.0 };
         // A gain from far out in a wide box says nothing of the scale near the optimum.
-        POLISHING * gain.max(usual).min(1.0)
+        POLISHING * gain.max(self.usual_gain()).min(1.0)
+    }
+
+    /// Zero until a short start has gained anything.
+    fn usual_gain(&self) -> f64 {
+        if self.least_gain.is_finite() { self.least_gain } else { 0.0 }
     }
 
     fn tolerance(&self, cost: f64) -> f64 {
-        let gain = if self.least_gain.is_finite() { self.least_gain } else { 0.0 };
+        let gain = self.usual_gain();
         if self.has_equality {
             return TIE_WITH_EQUALITY * (cost.abs() + gain);
         }

@@ -80,3 +80,8 @@ impl<'a> Situation<'a> {
         self.task(Points::new(batch), domain, self.rest())
     }
 }
+
+/// `total` in `count` parts that are as equal as can be.
+pub fn parts(total: usize, count: usize) -> impl Iterator<Item = usize> {
+    (0..count).map(move |part| (total + part) / count)
+}

@@ -195,11 +195,19 @@ impl Domain {
         }
     }
 
+    /// The user's point for one of this domain.
+    pub fn decoded_point(&self, space: &Space, point: &[f64]) -> Vec<f64> {
+        let mut out = Matrix::empty(space.dim());
+        self.decode(space, Matrix::from_rows(self.dim, [point]).rows(), &mut out);
+        out.rows().row(0).to_vec()
+    }
+
     /// A candidate of this domain, with its point as the user's.
     pub fn decoded(&self, space: &Space, candidate: &Candidate) -> Candidate {
-        let mut out = Matrix::empty(space.dim());
-        self.decode(space, Matrix::from_rows(self.dim, [&candidate.point[..]]).rows(), &mut out);
-        Candidate { point: out.rows().row(0).to_vec(), values: candidate.values.clone() }
+        Candidate {
+            point: self.decoded_point(space, &candidate.point),
+            values: candidate.values.clone(),
+        }
     }
 
     /// The reverse of `decoded`.

@@ -135,4 +135,8 @@ impl Task {
         self.domain.decode(space, members.rows(), &mut decoded);
         Some(decoded)
     }
+
+    pub fn is_averaging(&self) -> bool {
+        matches!(&self.solver, AnySolver::Cmaes(cmaes) if cmaes.is_averaging())
+    }
 }

@@ -10,7 +10,8 @@ use serde::{Deserialize, Serialize};
 use standing::{Fit, Origin, Standing};
 
 use super::Situation;
-use super::schedule::{Kind, Plan, Reach};
+use super::schedule::{FAR, Kind, Plan, Reach};
+use super::situation::parts;
 use super::start::Start;
 use crate::archive::{Finding, Opening};
 use crate::budget::Allotment;
@@ -96,7 +97,7 @@ impl Fitting {
         let rounds_to_probe = situation.left() / width as f64 / ITERATIONS_A_LANE - 1.0;
         let own = (dim as f64 / rounds_to_probe.max(1.0)).ceil() as usize;
         let count = (width / own.max(width / USEFUL_LANES).min(dim)).max(1);
-        (0..count).map(|lane| (width + lane) / count).collect()
+        parts(width, count).collect()
     }
 
     /// Lends its standing to the policy of a lane, or takes it back.
@@ -271,7 +272,7 @@ impl Fitting {
             None => places::logarithms(turn, situation),
         };
         let (kind, reach) = match turn % 2 {
-            0 => (Kind::HandedOver, Reach::Far(places::FAR[0])),
+            0 => (Kind::HandedOver, Reach::Far(FAR[0])),
             _ => (Kind::Long, Reach::Near),
         };
         let span = span.min(SWARM_SHARE * situation.left()).max(1.0);

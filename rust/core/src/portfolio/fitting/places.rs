@@ -6,15 +6,16 @@ use std::borrow::Cow;
 use crate::numeric::matrix::Matrix;
 use crate::numeric::random::Random;
 use crate::portfolio::Situation;
-use crate::problem::{Candidate, Coordinates, Domain, Space};
+use crate::portfolio::schedule::FAR;
+use crate::problem::{Coordinates, Domain, Space};
 
 /// Positive bounds with this ratio are nearly always searched in their logarithm.
 const DECADES: f64 = 1e3;
 /// Where the bounds say little, the chance of keeping near the best point, and how many times its
-/// own scale a variable is searched there and farther off.
+/// own scale a variable is searched there.
 const NEAR_CHANCE: f64 = 0.35;
 const NEAR: f64 = 2.0;
-pub const FAR: [f64; 2] = [10.0, 1e3];
+
 /// A range this wide says as little as none. The chances of drawing by magnitude: in such a range,
 /// and in one that is only very wide, once so many starts have ended.
 const VAGUE: f64 = 1e12;
@@ -93,8 +94,7 @@ pub fn uniform(domain: &Domain, count: usize, random: &mut Random) -> Matrix {
 
 /// One uniform point of `domain`, as the user's.
 pub fn drawn(domain: &Domain, space: &Space, random: &mut Random) -> Vec<f64> {
-    let point = uniform(domain, 1, random)[0].to_vec();
-    domain.decoded(space, &Candidate { point, values: Vec::new() }).point
+    domain.decoded_point(space, &uniform(domain, 1, random)[0])
 }
 
 /// `point` with most of its `idle` variables taken from `other`. A term that has vanished, such as

@@ -66,9 +66,7 @@ impl Solver for IntegerSearch {
             for factor in STRIDE_FACTORS {
                 let point = self.batch.push(&self.best.point);
                 add_multiple(point, factor, stride);
-                for &integer in integers {
-                    point[integer.axis] = domain.cell_centre(integer, point[integer.axis]);
-                }
+                domain.snap(point);
             }
         }
         for _ in 0..integers.len().min(INTEGERS_PER_BATCH) {

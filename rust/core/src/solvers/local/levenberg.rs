@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::gauss_newton::{Model, Move, Step};
 use super::jacobian::Jacobian;
+use super::quadratic::update_prices;
 use crate::numeric::matrix::{Matrix, Rows, add_multiple, dot, norm};
 use crate::problem::{Candidate, Domain, Outputs, Score};
 use crate::solvers::{Context, Solver, Status};
@@ -200,11 +201,8 @@ impl Levenberg {
             self.step.along.fill(0.0);
             return 0.0;
         };
-        // Powell's (1978) prices, with room to spare.
         self.prices.resize(c.len(), 0.0);
-        for (price, multiplier) in self.prices.iter_mut().zip(multipliers) {
-            *price = (2.0 * multiplier.abs()).max(0.5 * *price + multiplier.abs());
-        }
+        update_prices(&mut self.prices, &multipliers);
         let mut expected = here.values.clone();
         (0..c.len()).for_each(|j| expected[1 + j] += dot(&normals[j], &self.step.along));
         self.merit(outputs, &here.values) - self.merit(outputs, &expected)

@@ -23,6 +23,13 @@ pub fn solve(gradients: &Matrix, c: &[f64], equalities: &[bool]) -> Option<Step>
     solve_within(EXACT_WORK, gradients, c, equalities)
 }
 
+/// Powell's (1978) price of each violation, with room to spare: it rises at once, and falls slowly.
+pub fn update_prices(prices: &mut [f64], multipliers: &[f64]) {
+    for (price, multiplier) in prices.iter_mut().zip(multipliers) {
+        *price = (2.0 * multiplier.abs()).max(0.5 * *price + multiplier.abs());
+    }
+}
+
 fn solve_within(work: usize, gradients: &Matrix, c: &[f64], equalities: &[bool]) -> Option<Step> {
     let (g, dim) = (&gradients[0], gradients.dim());
     let mut step = Step { z: g.iter().map(|g| -g).collect(), multipliers: vec![0.0; c.len()] };

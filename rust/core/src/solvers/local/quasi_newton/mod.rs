@@ -267,9 +267,7 @@ impl QuasiNewton {
             unmet.for_each(|(c, _)| *c *= share);
             Some((quadratic::solve(&gradients, &c, &self.equalities)?, share))
         })?;
-        for (price, multiplier) in self.prices.iter_mut().zip(&multipliers) {
-            *price = (2.0 * multiplier.abs()).max(*price / 2.0 + multiplier.abs());
-        }
+        quadratic::update_prices(&mut self.prices, &multipliers);
         let binds = share == 1.0 && multipliers.iter().any(|&multiplier| multiplier != 0.0);
         self.step.clone_from(&z);
         (self.z, self.multipliers) = (z, multipliers);

@@ -8,8 +8,8 @@ use crate::solvers::local::bfgs::Metric;
 use crate::solvers::local::differences::{Centre, Differences, FIRST_LENGTH};
 use crate::solvers::local::line_search::{LEAST_LENGTHS, Landing, LineSearch};
 
-/// It gives up on a basin when they are under this share of its lag behind the best, or sooner if
-/// some integers are held, since a refinement then makes several descents. Tuned on BBOB.
+/// It gives up on a basin when its gains are under this share of its lag behind the best, or sooner
+/// if some integers are held, since a refinement then makes several descents. Tuned on BBOB.
 const PACE: f64 = 0.01;
 const PACE_WITH_INTEGERS: f64 = 0.1;
 /// It has arrived at the best cost within this share of that, or of its own gain.
