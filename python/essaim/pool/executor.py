@@ -19,7 +19,6 @@ from queue import SimpleQueue
 from typing import Any
 
 import cloudpickle
-import psutil
 from loky.backend import get_context
 
 from essaim.pool.failures import WorkerDied
@@ -148,8 +147,11 @@ def _fate(exit_code: int | None) -> str:
 
 def _kill_tree(pid: int) -> None:
     pids = [pid]
-    with suppress(psutil.Error):
-        pids += [child.pid for child in psutil.Process(pid).children(recursive=True)]
+    with suppress(ImportError):  # The worker must end even where psutil cannot load.
+        import psutil
+
+        with suppress(psutil.Error):
+            pids += [child.pid for child in psutil.Process(pid).children(recursive=True)]
     # The worker dies first, or it would report the end of its programs as a value. If it is this
     # process, it has to die last.
     for each in reversed(pids) if pid == os.getpid() else pids:
