@@ -105,7 +105,7 @@ def test_in_the_box_on_budget_and_the_best_of_all_seen(problem, constraints):
 
     def feasible(x):
         values = [(constraint["type"], constraint["fun"](x)) for constraint in constraints]
-        return all(abs(c) <= 1e-8 if kind == "eq" else 0 <= c < math.inf for kind, c in values)
+        return all(abs(c) <= 1e-8 if kind == "eq" else c >= 0 for kind, c in values)
 
     values = [f for x, f in zip(points, recorder.values, strict=True) if feasible(x)]
     usable = [f for f in values if math.isfinite(f)]
