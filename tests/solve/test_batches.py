@@ -185,16 +185,46 @@ def test_a_bad_batch_size_is_named(batch_size, error):
         essaim.Optimizer(BOX, batch_size=batch_size)
 
 
-@pytest.mark.parametrize("seed", range(5))
-def test_patience_leaves_out_no_evaluated_point(seed):
-    values = []
+def decay(x):
+    times = np.linspace(0, 4, 12)
+    return x[0] * np.exp(-abs(x[1]) * times) + x[2] - 2 * np.exp(-times) + np.sin(9 * times) / 50
 
-    def fun(x):
-        time.sleep(0.002 * (x[0] > 4))
-        values.append(essaim.functions.rastrigin(x))
-        return values[-1]
 
+@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("is_fit", [False, True], ids=["minimize", "fit"])
+@pytest.mark.parametrize("rule", [{}, {"target": 0.01}, {"patience": 90}], ids=str)
+def test_an_early_end_leaves_out_no_evaluated_point(rule, is_fit, seed):
+    """The earliest point is always the slowest, so the other lanes run as far ahead as they may."""
+
+    def run(choose):
+        side, values = np.full(3, 5.0), []
+        options = {"loss": ("linear", 1.0)} if is_fit else {}
+        search = Search(-side, side, seed=seed, method="auto", batch_size=8, **options, **rule)
+        while not search.done:
+            places, points = search.ask()
+            for place, x in zip(places[choose], points[choose], strict=True):
+                values.append(decay(x) @ decay(x))
+                search.tell_residuals(place, decay(x))
+                search.tell(np.array([place]), np.array([[values[-1]]]))
+        _, (fun,), _, nfev, _, message = search.outcome()
+        assert (nfev, fun) == (len(values), min(values))
+        assert "max_evals" not in message.split(";")[0]
+        return search.outcome(), search.history(), search.minima()
+
+    np.testing.assert_equal(run(slice(-1, None)), run(slice(1)))
+
+
+@pytest.mark.parametrize("rule", [{}, {"target": -1.0}, {"patience": 5}], ids=str)
+def test_an_early_end_on_threads_counts_every_call(rule):
+    fun = Recorder(lambda x: time.sleep(0.002 * (x[0] > 4)) or x @ x - 1.001)
     with ThreadPoolExecutor(8) as workers:
-        options = {"patience": 5, "batch_size": 8, "workers": workers, "seed": seed}
-        result = essaim.pso(fun, [(-5, 5)] * 3, **options)
-    assert (result.nfev, result.fun) == (len(values), min(values))
+        result = essaim.pso(fun, BOX[:2], workers=workers, seed=1, **rule)
+    assert (result.nfev, result.fun) == (len(fun.values), min(fun.values))
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_lanes_pass_a_target_by_an_eighth_of_the_run_at_most(seed):
+    fun = Recorder(essaim.functions.rastrigin)
+    result = essaim.pso(fun, [(-4, 6)] * 3, batch_size=8, target=1e-6, seed=seed)
+    needed = 1 + np.argmax(np.array(fun.values) <= 1e-6)
+    assert needed <= result.nfev <= needed * 9 / 8 + 8

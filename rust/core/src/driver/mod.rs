@@ -310,13 +310,7 @@ impl Search {
 
     /// The points that have their values, which count although the archive has not taken them.
     fn open_answers(&self) -> impl Iterator<Item = (&[f64], &[f64])> {
-        // How far lanes had run ahead when a rule was met is chance, which must not show.
-        let is_broken_off = matches!(self.stop, None | Some(Stop::MaxTime | Stop::Callback));
-        let ahead = self
-            .rounds
-            .iter()
-            .filter(move |_| is_broken_off)
-            .flat_map(|it| it.answers(self.width()));
+        let ahead = self.rounds.iter().flat_map(|it| it.answers(self.width()));
         self.batch.answers(self.width()).chain(ahead)
     }
 

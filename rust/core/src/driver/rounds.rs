@@ -4,6 +4,10 @@
 //! batch as soon as that is complete, and its next batch goes into later rounds, so a slow point
 //! holds up only its own lane. The archive takes the rounds strictly in order, and a lane gets a new
 //! task only when the archive has reached the end of the old one.
+//!
+//! Points are handed out only up to a horizon, which moves with the archive. When the search is to
+//! end, the horizon stands still until the archive has reached it. So every point that may have been
+//! evaluated counts, and how far the lanes had come by chance does not show.
 
 use std::collections::VecDeque;
 use std::ops::Range;
@@ -16,8 +20,10 @@ use crate::budget::{Budget, Limits};
 use crate::numeric::matrix::{Matrix, Rows};
 use crate::problem::{Goal, Problem};
 
-/// A lane opens no batch further than this many rounds ahead of the archive.
-const HORIZON: usize = 32;
+/// The horizon lies this many rounds ahead of the archive.
+const MAX_LEAD: usize = 32;
+/// Where the search may end at any round, it lies one round ahead, and one more for so many taken.
+const ROUNDS_PER_LEAD: usize = 8;
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 enum Place {
@@ -55,8 +61,12 @@ pub struct Rounds {
     queue: VecDeque<Round>,
     /// Places are numbered through all rounds. This is the first that the archive has not taken.
     taken: usize,
-    /// Whether no more batches are to be opened.
-    pub is_draining: bool,
+    /// The first round of which no point is handed out.
+    horizon: usize,
+    /// Whether a lane's starts have agreed, which is checked again at the horizon.
+    pub has_agreed: bool,
+    /// Whether the lanes get no more tasks, and become one at the horizon.
+    pub is_merging: bool,
 }
 
 impl Rounds {
@@ -72,15 +82,39 @@ impl Rounds {
             }
         };
         let lanes = widths.iter().map(lane).collect();
-        Self { lanes, width, queue: VecDeque::new(), taken: 0, is_draining: false }
+        let queue = VecDeque::new();
+        Self { lanes, width, queue, taken: 0, horizon: 0, has_agreed: false, is_merging: false }
     }
 
     fn front(&self) -> usize {
         self.taken / self.width
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.queue.is_empty()
+    /// Whether the archive has taken every point that may have been handed out.
+    pub fn is_settled(&self) -> bool {
+        self.front() >= self.horizon || (self.is_merging && self.queue.is_empty())
+    }
+
+    /// Moves the horizon on, unless the lanes are to end at it. The best point was `found_at`.
+    pub fn extend(&mut self, whole: &Budget, found_at: u64) {
+        if self.has_agreed || self.is_merging {
+            return;
+        }
+        let (front, Limits { target, patience, is_open, .. }) = (self.front(), whole.limits);
+        let mut lead = MAX_LEAD;
+        if target.is_some() || is_open {
+            lead = lead.min(1 + front / ROUNDS_PER_LEAD);
+        }
+        if let Some(patience) = patience {
+            let left = patience.saturating_sub(whole.nfev - found_at);
+            lead = left.div_ceil(self.width as u64).min(lead as u64) as usize;
+        }
+        self.horizon = self.horizon.max(front + lead);
+    }
+
+    /// Draws the horizon back to the last batch that is open, which is a matter of chance.
+    pub fn hasten(&mut self) {
+        self.horizon = self.horizon.min(self.front() + self.queue.len());
     }
 
     /// Whether the archive has caught up with a lane that needs a task. If so, the lane's budget is
@@ -92,17 +126,19 @@ impl Rounds {
         if is_due {
             let share = whole.allowance().div_ceil(width).saturating_mul(lane.places.len() as u64);
             let max_evals = whole.limits.max_evals.map(|_| lane.budget.nfev + share);
-            lane.budget.limits = Limits { max_evals, ..whole.limits };
+            // Starts that have agreed go on as if they had a budget, to keep their workers busy.
+            let is_open = whole.limits.is_open && !self.has_agreed;
+            lane.budget.limits = Limits { max_evals, is_open, ..whole.limits };
             lane.budget.seconds = whole.seconds;
         }
-        is_due && !self.is_draining
+        is_due && !self.is_merging
     }
 
     /// Opens the lane's next batch, if its task goes on.
     pub fn open(&mut self, lane: usize, problem: &Problem) {
         let (front, width) = (self.front(), self.width);
         let Lane { batch, budget, places, rounds } = &mut self.lanes[lane];
-        if batch.len > 0 || self.is_draining || rounds.end > front + HORIZON {
+        if batch.len > 0 || rounds.end >= self.horizon {
             return;
         }
         while batch.len == 0 && !batch.needs_task(budget) {
@@ -148,6 +184,7 @@ impl Rounds {
     pub fn unanswered(&self, budget: &Budget) -> impl Iterator<Item = (usize, &[f64])> {
         let waiting = self
             .places(budget.allowance())
+            .take_while(|it| it.0 < self.horizon * self.width)
             .filter(|(_, round, at)| round.places[*at] == Place::Waiting);
         waiting.map(|(place, round, at)| (place, round.points.rows().row(at)))
     }

@@ -197,11 +197,11 @@ impl Search {
     pub(super) fn advance_rounds(&mut self) {
         let Some(mut rounds) = self.rounds.take() else { return };
         loop {
-            self.stop = Stop::by_rule(&self.archive.best, &self.budget);
-            for lane in 0..rounds.lanes.len() {
-                self.fill_lane(&mut rounds, lane);
+            self.steer(&mut rounds);
+            if self.stop.is_none() {
+                (0..rounds.lanes.len()).for_each(|lane| self.fill_lane(&mut rounds, lane));
             }
-            if self.stop.is_some() {
+            if self.stop.is_some() || rounds.is_settled() {
                 break;
             }
             let allowance = self.budget.allowance();
@@ -218,7 +218,7 @@ impl Search {
             let Some(ends_iteration) = rounds.take(allowance, take) else { break };
             self.budget.nit += u64::from(ends_iteration);
         }
-        if rounds.is_draining && rounds.is_empty() {
+        if rounds.is_merging && rounds.is_settled() {
             self.portfolio.merge(situation!(self));
             self.decide();
         } else {
@@ -226,8 +226,24 @@ impl Search {
         }
     }
 
+    /// Between two rounds: stops the search, holds the horizon so that it can stop, or goes on.
+    fn steer(&mut self, rounds: &mut Rounds) {
+        let mut rule = Stop::by_rule(&self.archive.best, &self.budget);
+        if rounds.has_agreed && rounds.is_settled() {
+            // The last rounds may have found a better basin.
+            rounds.has_agreed = self.portfolio.agrees(situation!(self));
+            rule = rule.or(rounds.has_agreed.then_some(Stop::Agreed));
+        }
+        if rule.is_none() {
+            rounds.extend(&self.budget, self.archive.best.found_at);
+        }
+        let is_spent =
+            self.budget.allowance() == 0 || matches!(rule, Some(Stop::MaxIter | Stop::MaxTime));
+        self.stop = rule.filter(|_| is_spent || rounds.is_settled());
+    }
+
     fn fill_lane(&mut self, rounds: &mut Rounds, index: usize) {
-        while self.stop.is_none() {
+        loop {
             rounds.open(index, &self.problem);
             if !rounds.is_due(index, &self.budget) {
                 return;
@@ -240,11 +256,13 @@ impl Search {
                 situation!(self, lane.batch, lane.budget, lane.places.len()),
             ) {
                 Order::Run(task) => lane.batch.task = Some(*task),
-                Order::Stop(stop) => self.stop = Some(stop),
-                Order::Merge | Order::Split(_) => rounds.is_draining = true,
+                Order::Stop(_) => rounds.has_agreed = true,
+                Order::Merge | Order::Split(_) => rounds.is_merging = true,
             }
-            // A check of noise may have shown that the target is met.
-            self.stop = self.stop.or(Stop::by_rule(&self.archive.best, &self.budget));
+            // No seed repeats a noisy run, and lanes would waste its budget.
+            if self.archive.noise.is_some() {
+                rounds.hasten();
+            }
         }
     }
 }

@@ -35,8 +35,6 @@ pub fn may_split(policy: &Policy, situation: &Situation<'_>) -> bool {
     width >= LEAST_WIDTH
         && (options.is_adaptive() && options.refines() && options.restarts())
         && (options.population.is_none() && budget.limits.max_iter.is_none())
-        // A lane that ran ahead could find the gain that patience waits for, too late to count.
-        && budget.limits.patience.is_none()
         && !matches!(options.method, Method::Surrogate | Method::Cmaes)
         && outputs.goal == Goal::Scalar
         && !is_small

@@ -174,13 +174,18 @@ impl Portfolio {
         let next = self.sides[lane].next(situation);
         self.main.policy.exchange(&mut self.sides[lane].policy);
         match next {
-            Err(Stop::NoNewPoints) => Order::Merge,
-            Err(stop) => Order::Stop(stop),
+            Err(Stop::Agreed) => Order::Stop(Stop::Agreed),
+            Err(_) => Order::Merge,
             Ok(mut task) => {
                 task.width = layout::task_width(&task, situation.width);
                 Order::Run(Box::new(task))
             }
         }
+    }
+
+    /// Whether the starts of any lane agree on the best point.
+    pub fn agrees(&self, situation: &mut Situation<'_>) -> bool {
+        self.sides.iter().chain([&self.main]).any(|lane| lane.policy.agrees(situation))
     }
 
     /// Goes on in one lane, from the best point of all.

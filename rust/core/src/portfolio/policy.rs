@@ -88,6 +88,15 @@ impl Policy {
         }
     }
 
+    /// Whether more starts are unlikely to find anything better.
+    pub fn agrees(&self, situation: &Situation<'_>) -> bool {
+        match self {
+            Self::Restarts(policy) => policy.schedule.agrees(situation),
+            Self::Fitting(policy) => policy.standing.agrees(situation),
+            Self::Ipop(_) | Self::Frugal(_) => false,
+        }
+    }
+
     /// What follows a task that is done or has reached its `pause_at`, or why nothing does.
     pub fn next(
         &mut self,

@@ -53,7 +53,7 @@ struct Parked {
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Restarts {
-    schedule: Schedule,
+    pub schedule: Schedule,
     /// The user's points for the first swarm, unless they had an opening.
     given: Matrix,
     /// Points that await their own local search, the next last.

@@ -66,7 +66,7 @@ struct Attempt {
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Fitting {
-    standing: Standing,
+    pub standing: Standing,
     attempt: Option<Attempt>,
 }
 
