@@ -144,6 +144,11 @@ impl Options {
         self.refine.unwrap_or(self.is_adaptive() && self.method != Method::Cmaes)
     }
 
+    /// Whether several kinds of solver may share the search.
+    pub(crate) fn is_portfolio(&self) -> bool {
+        self.is_adaptive() && self.refines()
+    }
+
     /// The number of points that are evaluated at a time.
     pub(crate) fn width(&self) -> usize {
         self.batch_size.unwrap_or(1) as usize

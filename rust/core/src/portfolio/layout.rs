@@ -33,7 +33,7 @@ pub fn may_split(policy: &Policy, situation: &Situation<'_>) -> bool {
     let is_small =
         space.point_count().is_some_and(|count| (count as f64) < 100.0 * situation.left());
     width >= LEAST_WIDTH
-        && (options.is_adaptive() && options.refines() && options.restarts())
+        && (options.is_portfolio() && options.restarts())
         && (options.population.is_none() && budget.limits.max_iter.is_none())
         && !matches!(options.method, Method::Surrogate | Method::Cmaes)
         && outputs.goal == Goal::Scalar

@@ -30,14 +30,14 @@ impl Policy {
         if Fitting::suits(situation) {
             return Self::Fitting(Box::new(Fitting::new(given, situation)));
         }
-        let is_free = options.is_adaptive() && options.refines() && options.population.is_none();
+        let is_free = options.is_portfolio() && options.population.is_none();
         match options.method {
             Method::Cmaes => Self::Ipop(Ipop::default()),
             Method::Surrogate => Self::Frugal(Box::default()),
             Method::Auto if is_free && Frugal::suits(situation) => {
                 Self::Frugal(Box::new(Frugal::while_it_suits()))
             }
-            _ if options.is_adaptive() && options.refines() => Self::restarts(Role::All, situation),
+            _ if options.is_portfolio() => Self::restarts(Role::All, situation),
             _ => {
                 Self::Restarts(Box::new(Restarts::new(Role::All, std::mem::replace(given, empty))))
             }
@@ -64,8 +64,7 @@ impl Policy {
             || (matches!(self, Self::Frugal(_))
                 && space.straddles_widely()
                 && space.first_unbounded().is_none()))
-            && options.is_adaptive()
-            && options.refines()
+            && options.is_portfolio()
             && options.restarts()
     }
 

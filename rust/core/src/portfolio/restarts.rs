@@ -241,7 +241,7 @@ impl Restarts {
         let matters = |noise: Noise| {
             noise.deviation > 0.0 && (!noise.is_slight || budget.share() >= POLISHES_AFTER)
         };
-        archive.noise.is_some_and(matters) && options.is_adaptive() && options.refines()
+        archive.noise.is_some_and(matters) && options.is_portfolio()
     }
 
     /// Whether averaging has settled in a basin that is worse than the best point's.

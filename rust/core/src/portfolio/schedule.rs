@@ -138,7 +138,7 @@ impl Schedule {
     pub fn awaits_test(&self, situation: &Situation<'_>) -> bool {
         let Situation { space, options, .. } = situation;
         self.interaction.is_none()
-            && (options.is_adaptive() && options.refines() && options.restarts())
+            && (options.is_portfolio() && options.restarts())
             && space.free_dim() > 1
             && self.next_kind(situation) != Kind::Short
     }

@@ -12,7 +12,7 @@ const INSIDE: f64 = 1e-3;
 const MAX_AXES: usize = 32;
 
 /// Each real variable that is on a wall, with that wall and the direction into the box.
-fn on_walls(domain: &Domain, point: &[f64]) -> impl Iterator<Item = (usize, f64, f64)> {
+pub fn on_walls(domain: &Domain, point: &[f64]) -> impl Iterator<Item = (usize, f64, f64)> {
     domain.reals().into_iter().filter_map(|axis| {
         let (lower, upper) = (domain.lower[axis], domain.upper[axis]);
         let is_low = point[axis] - lower < ON_WALL;
@@ -32,14 +32,27 @@ pub fn inside(domain: &Domain, point: &[f64]) -> Option<Points> {
     (moves.count() > 0).then(|| Points::new(points))
 }
 
+/// As `on_walls`, but with the opposite wall, and only where the range is no wider than the scale.
+fn far_walls(domain: &Domain, point: &[f64]) -> impl Iterator<Item = (usize, f64, f64)> {
+    let near = on_walls(domain, point).filter(|&(axis, ..)| domain.width(axis) < 1.0 + INSIDE);
+    near.map(|(axis, _, inward)| {
+        (axis, if inward > 0.0 { domain.upper[axis] } else { domain.lower[axis] }, -inward)
+    })
+}
+
+/// The point with every variable that is on a wall moved to the opposite one.
+pub fn across(domain: &Domain, point: &[f64]) -> Option<Vec<f64>> {
+    let mut moved = point.to_vec();
+    far_walls(domain, point).for_each(|(axis, wall, _)| moved[axis] = wall);
+    (moved != point).then_some(moved)
+}
+
 /// For each variable on a wall, the point on the opposite wall and the one just inside that.
 pub fn opposites(domain: &Domain, point: &[f64]) -> Option<Points> {
     let mut points = Matrix::empty(domain.dim);
-    let walls = on_walls(domain, point).filter(|&(axis, ..)| domain.width(axis) < 1.0 + INSIDE);
-    for (axis, _, inward) in walls.take(MAX_AXES) {
-        let opposite = if inward > 0.0 { domain.upper[axis] } else { domain.lower[axis] };
-        points.push(point)[axis] = opposite;
-        points.push(point)[axis] = opposite - INSIDE * inward;
+    for (axis, wall, inward) in far_walls(domain, point).take(MAX_AXES) {
+        points.push(point)[axis] = wall;
+        points.push(point)[axis] = wall + INSIDE * inward;
     }
     (points.len() > 0).then(|| Points::new(points))
 }

@@ -11,7 +11,7 @@ mod space;
 pub use domain::{Coordinates, Domain, Integer};
 pub use fold::{fold, unfold};
 pub use loss::Loss;
-pub use outputs::{Candidate, Goal, Outputs, Score, Sense};
+pub use outputs::{Candidate, Goal, Outputs, Score, Sense, violation};
 use serde::{Deserialize, Serialize};
 pub use space::{MAX_VARIABLES, Space, Variable};
 

@@ -31,6 +31,12 @@ pub enum Sense {
     Equality,
 }
 
+/// How far a constraint with the value `c` is from holding exactly.
+#[inline(always)]
+pub fn violation(c: f64, is_equality: bool) -> f64 {
+    if is_equality { c.abs() } else { c.max(0.0) }
+}
+
 /// The lesser score is the better point: the one with a finite cost, then the less violation, and
 /// then the less cost.
 #[derive(Clone, Copy, PartialEq, Debug, Serialize, Deserialize)]
@@ -232,19 +238,15 @@ impl Outputs {
         } else {
             row.len()
         };
-        let violation = |(&c, &sense): (&f64, &Sense)| match c {
-            c if c.is_nan() => f64::INFINITY,
-            c if sense == Sense::Equality => c.abs(),
-            c => c.max(0.0),
+        let of = |(&c, &sense): (&f64, &Sense)| {
+            if c.is_nan() { f64::INFINITY } else { violation(c, sense == Sense::Equality) }
         };
-        row[1..known].iter().zip(&self.senses).map(violation).fold(0.0, f64::max)
+        row[1..known].iter().zip(&self.senses).map(of).fold(0.0, f64::max)
     }
 
     /// How far each constraint of a normalised row is from holding exactly.
     pub fn violations(&self, row: &[f64]) -> impl Iterator<Item = f64> {
-        let violation =
-            |(c, is_equality): (&f64, bool)| if is_equality { c.abs() } else { c.max(0.0) };
-        row[1..].iter().zip(self.equalities()).map(violation)
+        row[1..].iter().zip(self.equalities()).map(|(&c, is_equality)| violation(c, is_equality))
     }
 
     /// The score of a normalised row.

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::members::Members;
 use crate::numeric::math::{ln, sort};
-use crate::problem::{Domain, Outputs};
+use crate::problem::{Domain, Outputs, violation};
 
 /// A point with no finite f has a merit above this.
 pub const UNDEFINED: f64 = 1e300;
@@ -61,11 +61,9 @@ impl Lagrangian {
     /// violation, below all others.
     #[cold]
     fn undefined_merit(&self, row: &[f64]) -> f64 {
-        let violations = row[1..].iter().zip(&self.equalities).zip(&self.scales);
-        let violation: f64 = violations
-            .map(|((c, &equality), scale)| if equality { c.abs() } else { c.max(0.0) } / scale)
-            .sum();
-        if violation.is_normal() { UNDEFINED * (1e3 + ln(violation)) } else { f64::INFINITY }
+        let terms = row[1..].iter().zip(&self.equalities).zip(&self.scales);
+        let total: f64 = terms.map(|((&c, &equality), scale)| violation(c, equality) / scale).sum();
+        if total.is_normal() { UNDEFINED * (1e3 + ln(total)) } else { f64::INFINITY }
     }
 
     pub fn rescore(&self, members: &mut Members) {

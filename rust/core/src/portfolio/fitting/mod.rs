@@ -9,10 +9,10 @@ mod standing;
 use serde::{Deserialize, Serialize};
 use standing::{Fit, Origin, Standing};
 
-use super::Situation;
 use super::schedule::{FAR, Kind, Plan, Reach};
 use super::situation::parts;
 use super::start::Start;
+use super::{Situation, walls};
 use crate::archive::{Finding, Opening};
 use crate::budget::Allotment;
 use crate::numeric::matrix::Matrix;
@@ -74,7 +74,7 @@ impl Fitting {
     pub fn suits(Situation { space, outputs, options, .. }: &Situation<'_>) -> bool {
         let suits =
             outputs.goal != Goal::Scalar && space.has_reals() && space.free_dim() <= MAX_VARIABLES;
-        suits && options.is_adaptive() && options.refines()
+        suits && options.is_portfolio()
     }
 
     /// It may take a lone start point out of `given`, to evaluate it along with its probes.
@@ -214,11 +214,13 @@ impl Fitting {
     fn vary(&mut self, situation: &mut Situation<'_>) -> Option<Task> {
         let (space, lead) = (situation.space, self.standing.lead.clone()?);
         let (point, mut random) = (&lead.candidate.point[..], situation.streams.next());
-        if std::mem::take(&mut self.standing.may_cross)
-            && let Some(across) = places::across(point, space)
-        {
-            self.open(Origin::Derived, lead.logarithms, situation);
-            return Some(self.descend(&across, None, situation));
+        if std::mem::take(&mut self.standing.may_cross) {
+            let domain = places::around(point, lead.logarithms, situation);
+            let here = domain.encoded(space, &lead.candidate).point;
+            if let Some(across) = walls::across(&domain, &here) {
+                self.open(Origin::Derived, lead.logarithms, situation);
+                return Some(self.descend(&domain.decoded_point(space, &across), None, situation));
+            }
         }
         let is_agreed = self.standing.agreeing >= 2 && lead.idle.is_empty();
         let draw = random.uniform() / if is_agreed { ONCE_AGREED } else { 1.0 };

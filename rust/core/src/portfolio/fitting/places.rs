@@ -107,22 +107,3 @@ pub fn revived(point: &[f64], idle: &[usize], other: &[f64], random: &mut Random
         .for_each(|&j| point[j] = other[j]);
     point
 }
-
-/// The variables that lie on a bound.
-pub fn on_walls(point: &[f64], space: &Space) -> impl Iterator<Item = usize> {
-    let is_on_wall = |&j: &usize| {
-        let variable = space.variables[j];
-        !variable.integer && (point[j] == variable.lower || point[j] == variable.upper)
-    };
-    space.free.iter().copied().filter(is_on_wall)
-}
-
-/// `point` with each variable on a wall moved to the opposite one, as an angle needs.
-pub fn across(point: &[f64], space: &Space) -> Option<Vec<f64>> {
-    let mut moved = point.to_vec();
-    for j in on_walls(point, space).filter(|&j| !space.variables[j].is_very_wide()) {
-        let variable = space.variables[j];
-        moved[j] = if point[j] == variable.lower { variable.upper } else { variable.lower };
-    }
-    (moved != point).then_some(moved)
-}

@@ -2,9 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::places;
 use crate::archive::Finding;
-use crate::portfolio::Situation;
+use crate::portfolio::{Situation, walls};
 use crate::problem::{Candidate, Score};
 use crate::solvers::Task;
 use crate::solvers::local::{Ending, FINEST_PROBE, Levenberg};
@@ -50,8 +49,10 @@ impl Fit {
         situation: &Situation<'_>,
     ) -> Option<Self> {
         let (space, candidate) = (situation.space, task.best(situation.space)?);
-        let mut idle: Vec<usize> = descent.idle_axes().map(|axis| space.free[axis]).collect();
-        idle.extend(places::on_walls(&candidate.point, space));
+        let point = task.domain.encoded(space, &candidate).point;
+        let on_walls = walls::on_walls(&task.domain, &point).map(|(axis, ..)| axis);
+        let axes = descent.idle_axes().chain(on_walls);
+        let mut idle: Vec<usize> = axes.map(|axis| space.free[axis]).collect();
         idle.sort_unstable();
         idle.dedup();
         let noise = situation.archive.noise.map_or(0.0, |noise| noise.robust);

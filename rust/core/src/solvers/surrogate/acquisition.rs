@@ -10,6 +10,7 @@ use crate::numeric::math::{exp, ln};
 use crate::numeric::matrix::{add_multiple, dot, norm, scale, zero_row};
 use crate::numeric::random::Random;
 use crate::numeric::simd::Lanes;
+use crate::problem::violation;
 
 /// Standard deviations by which a point should be inside an inequality.
 const CAUTION: f64 = 0.1;
@@ -145,7 +146,6 @@ impl<'a> Acquisition<'a> {
 
 /// The weighted sum of the violations of constraints that have these values.
 pub fn penalty(values: &[f64], equalities: &[bool], weights: &[f64]) -> f64 {
-    let violations =
-        values.iter().zip(equalities).map(|(c, &eq)| if eq { c.abs() } else { c.max(0.0) });
+    let violations = values.iter().zip(equalities).map(|(&c, &eq)| violation(c, eq));
     violations.zip(weights).map(|(violation, weight)| violation * weight).sum()
 }

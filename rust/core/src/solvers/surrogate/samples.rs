@@ -89,7 +89,5 @@ impl Neighbours {
 }
 
 pub fn chosen_rows(matrix: &Matrix, chosen: &[usize]) -> Matrix {
-    let mut out = Matrix::zeros(chosen.len(), matrix.dim());
-    chosen.iter().enumerate().for_each(|(k, &i)| out[k].copy_from_slice(&matrix[i]));
-    out
+    Matrix::from_rows(matrix.dim(), chosen.iter().map(|&i| &matrix[i]))
 }

@@ -16,7 +16,7 @@ use super::differences::{Centre, Differences, FAR_INSIDE, Reading};
 use super::line_search::LineSearch;
 use super::quadratic::{self, Step};
 use crate::numeric::matrix::{Matrix, Rows, add_multiple, dot, norm, scale, zero_row};
-use crate::problem::{Candidate, Domain, Integer, Outputs, fold, unfold};
+use crate::problem::{Candidate, Domain, Integer, Outputs, fold, unfold, violation};
 use crate::solvers::{Context, Solver, Status};
 
 /// The most entries of a Jacobian: 160 MB, of which a few copies are made.
@@ -316,8 +316,7 @@ impl QuasiNewton {
     /// f plus the priced violations.
     fn merit(&self, row: &[f64]) -> f64 {
         let terms = row[1..].iter().zip(&self.margins).zip(&self.equalities);
-        let violations = terms
-            .map(|((c, margin), &equality)| if equality { c.abs() } else { (c + margin).max(0.0) });
+        let violations = terms.map(|((c, margin), &equality)| violation(c + margin, equality));
         let merit =
             row[0] + violations.zip(&self.prices).map(|(it, price)| it * price).sum::<f64>();
         if merit.is_nan() { f64::INFINITY } else { merit }
