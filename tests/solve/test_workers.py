@@ -280,7 +280,7 @@ def test_workers_see_what_was_set_in_the_users_modules(tmp_path):
 
 
 def test_a_spawned_pool_keeps_its_own_state_and_returns_a_scripts_exception(tmp_path):
-    (tmp_path / "model.py").write_text("DATA, DEVICE = None, 0\ndef f(x): return DATA + DEVICE")
+    (tmp_path / "model.py").write_text("DATA, DEVICE = None, None\ndef f(x): return DATA + DEVICE")
     source = """
         import multiprocessing, essaim, model, pytest
         from concurrent.futures import ProcessPoolExecutor
@@ -302,9 +302,58 @@ def test_a_spawned_pool_keeps_its_own_state_and_returns_a_scripts_exception(tmp_
     """
     (tmp_path / "script.py").write_text(textwrap.dedent(source))
     command = [sys.executable, "script.py"]
-    errors = subprocess.run(command, cwd=tmp_path, capture_output=True, check=True).stderr
-    assert b"model.DEVICE has another value" in errors
-    assert b"model.DATA" not in errors
+    assert subprocess.run(command, cwd=tmp_path, capture_output=True, check=True).stderr == b""
+
+
+STALE_MODEL = """
+    CENTRE = 0.0
+    CALLS: int = 0
+    WEIGHTS = [1.0] * 2
+    class Limits:
+        floor = 5
+    def cost(x):
+        global CALLS
+        CALLS += 1
+        return (x[0] - CENTRE) ** 2 + (Limits.floor or 0)
+    def weighted(x):
+        return WEIGHTS[0]
+    def move(centre):
+        global CENTRE
+        CENTRE = centre
+"""
+
+
+@pytest.mark.parametrize("method", [*multiprocessing.get_all_start_methods()[:2], "dask"])
+def test_a_worker_that_had_imported_the_model_solves_the_same_problem_or_refuses(method, tmp_path):
+    (tmp_path / "model.py").write_text(textwrap.dedent(STALE_MODEL))
+    source = """
+        import multiprocessing, sys, essaim, model, pytest
+        from concurrent.futures import ProcessPoolExecutor
+
+        def start():
+            if sys.argv[1] != "dask":
+                return ProcessPoolExecutor(1, multiprocessing.get_context(sys.argv[1]))
+            from distributed import Client
+            return Client(n_workers=1, threads_per_worker=1, dashboard_address="127.0.0.1:0")
+
+        def check(fun):
+            result = essaim.pso(fun, [(-5, 5)], workers=pool, max_evals=5)
+            assert result.fun == fun(result.x)
+
+        if __name__ == "__main__":
+            with start() as pool:
+                pool.submit(model.move, 1.0).result()
+                with pytest.raises(RuntimeError, match="model.CENTRE is 0.0 .* and 1.0 on a w"):
+                    check(model.cost)
+                pool.submit(model.move, 0.0).result()
+                for model.CENTRE, model.Limits.floor in [(3.0, None), (3.0, 2), (0.0, 5)]:
+                    check(model.cost)
+                model.WEIGHTS[0] = 2.0
+                with pytest.raises(RuntimeError, match="model.WEIGHTS"):
+                    check(model.weighted)
+    """
+    (tmp_path / "script.py").write_text(textwrap.dedent(source))
+    subprocess.run([sys.executable, "script.py", method], cwd=tmp_path, check=True)
 
 
 def test_the_death_of_a_local_worker_fails_its_own_task_alone():

@@ -4,19 +4,21 @@ cloudpickle sends a script's functions with their globals, but a module's by nam
 would import that module afresh, miss `model.CENTRE = 3`, and solve another problem. So the
 variables that the task's code names, in the user's own modules and classes, travel beside it, and
 a worker takes those whose values differ from its own.
+
+A worker that had imported the module already may have been given its value on purpose, by an
+executor's initializer or by `Client.run`. Where that cannot be ruled out, the task is refused.
 """
 
+import ast
 import importlib
 import inspect
 import io
 import os
 import pickle
 import re
-import site
+import reprlib
 import sys
-import sysconfig
 import tempfile
-import warnings
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
@@ -27,13 +29,11 @@ from typing import Any, NamedTuple
 import cloudpickle
 
 from essaim.sameness import digest
+from essaim.sameness.code import file_of, is_library, nested_code
 
-_LIBRARY_FOLDERS = (
-    sysconfig.get_path("stdlib") + os.sep,
-    *site.getsitepackages(),
-    site.getusersitepackages(),
-    str(Path(__file__).parents[1]) + os.sep,
-)
+_ABSENT = object()
+# On a worker: the digest that each variable had in the last task to bring it here.
+_received: dict[tuple[str, str, str], str] = {}
 
 
 class _Variable(NamedTuple):
@@ -145,18 +145,15 @@ class _Finder:
 
 
 def _names_in(code: CodeType) -> Iterator[str]:
-    yield from code.co_names
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _names_in(constant)
-        elif isinstance(constant, str) and constant.isidentifier():  # As `getattr` takes it.
-            yield constant
+    for inner in nested_code(code):
+        yield from inner.co_names
+        # As `getattr` takes them.
+        yield from (c for c in inner.co_consts if isinstance(c, str) and c.isidentifier())
 
 
 def _is_users(module: Any) -> bool:
-    """Whether a worker imports it from outside the standard library and installed packages."""
-    file = inspect.getattr_static(sys.modules.get(module), "__file__", None)
-    return module != "__main__" and isinstance(file, str) and not file.startswith(_LIBRARY_FOLDERS)
+    """Whether it is the user's, and a worker imports it by name."""
+    return module != "__main__" and file_of(module) is not None and not is_library(module)
 
 
 def _adopt(variable: _Variable, set_up_by_others: bool) -> None:
@@ -166,21 +163,47 @@ def _adopt(variable: _Variable, set_up_by_others: bool) -> None:
             holder = getattr(holder, name)
     except (ImportError, AttributeError):  # Either the task does without it, or will say so itself.
         return
-    ours = vars(holder).get(variable.name, _adopt)
-    if digest(ours) == variable.digest or _is_private(ours):
+    place, ours = variable[:3], vars(holder).get(variable.name, _ABSENT)
+    if _is_private(ours):
         return
-    theirs = pickle.loads(variable.pickled)
-    if not set_up_by_others:
+    if digest(ours) != variable.digest:
+        theirs = pickle.loads(variable.pickled)
+        if set_up_by_others and not _is_unset(ours, variable):
+            if _received.get(place) == variable.digest:  # A tally or a cache, or set here since.
+                return
+            if place not in _received:
+                if _is_blank(theirs):  # It is for each worker to fill.
+                    return
+                raise RuntimeError(
+                    f"{'.'.join(filter(None, place))} is {reprlib.repr(theirs)} in this process, "
+                    f"and {reprlib.repr(ours)} on a worker that had imported its module before the "
+                    "run. Set it alike on both, or pass it in args. For each worker to have its "
+                    "own, define it as None in the module"
+                )
         setattr(holder, variable.name, theirs)
-    elif not (theirs is None or (isinstance(theirs, dict | list | set) and not theirs)):
-        # An executor's initializer may have given each worker its own value on purpose.
-        name = ".".join(filter(None, variable[:3]))
-        warnings.warn(
-            f"{name} has another value on this worker, which had imported its module before the "
-            "run. The worker's value is used: to send yours, pass it in args",
-            RuntimeWarning,
-            stacklevel=1,
-        )
+    _received[place] = variable.digest
+
+
+def _is_blank(value: object) -> bool:
+    return value is None or (isinstance(value, dict | list | set) and not value)
+
+
+def _is_unset(value: object, variable: _Variable) -> bool:
+    """Whether this process has no value yet, or still the constant that the source assigns."""
+    if value is _ABSENT or _is_blank(value):
+        return True
+    with suppress(OSError, SyntaxError, TypeError, ValueError, StopIteration):
+        body = ast.parse(inspect.getsource(sys.modules[variable.module])).body
+        for name in filter(None, variable.owner.split(".")):
+            body = next(s.body for s in body if isinstance(s, ast.ClassDef) and s.name == name)
+        for statement in reversed(body):
+            match statement:
+                case (
+                    ast.Assign(targets=[ast.Name(name)], value=constant)
+                    | ast.AnnAssign(target=ast.Name(name), value=ast.expr() as constant)
+                ) if name == variable.name:
+                    return digest(ast.literal_eval(constant)) == digest(value)
+    return False
 
 
 def _is_private(value: object) -> bool:

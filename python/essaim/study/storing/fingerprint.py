@@ -19,6 +19,7 @@ from typing import Any
 import numpy as np
 
 from essaim.sameness import digest
+from essaim.sameness.code import is_library, nested_code
 
 OPTION = "option "
 """Starts the parts that the user gave as options."""
@@ -43,7 +44,7 @@ def fingerprint(solver: object) -> dict[str, str]:
 def packages(function: object) -> set[str]:
     """The installed packages that a function or an object comes from, or refers to."""
     modules = {_module_of(value) for _, value in _reached(function)}
-    tops = {module.partition(".")[0] for module in modules if _is_library(module)}
+    tops = {module.partition(".")[0] for module in modules if is_library(module)}
     return tops - sys.stdlib_module_names
 
 
@@ -74,7 +75,7 @@ def _reached(solver: object) -> list[tuple[str, object]]:
 
 def _members(value: Any) -> Iterator[tuple[str, object]]:
     """What decides how a function or a class behaves, beyond what its digest holds."""
-    is_users = not _is_library(_module_of(value))
+    is_users = not is_library(_module_of(value))
     if isinstance(value, FunctionType):
         # A library's closure, such as a decorator's, holds what the user passed to it.
         for name, cell in zip(value.__code__.co_freevars, value.__closure__ or (), strict=True):
@@ -103,16 +104,9 @@ def _contents(value: Any) -> list[object]:
     if _owner(value) is value or isinstance(value, ModuleType):
         return []
     attributes = getattr(value, "__dict__", {})
-    if _is_library(_module_of(value)):
+    if is_library(_module_of(value)):
         return [attributes.get("__wrapped__")]
     return [type(value), *attributes.values()]
-
-
-def _nested(code: CodeType) -> Iterator[CodeType]:
-    yield code
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _nested(constant)
 
 
 @lru_cache(maxsize=1024)
@@ -131,7 +125,7 @@ def _outline(code: CodeType) -> str:
     The constants count in both cases, since a file may have been edited after it was imported.
     """
     parts: list[object] = [_source(code)]
-    for inner in _nested(code):
+    for inner in nested_code(code):
         parts += [inner.co_names, [c for c in inner.co_consts if not isinstance(c, CodeType)]]
         parts.append(None if _source(code) else inner.co_code)
     return "#" + digest(parts)
@@ -139,7 +133,7 @@ def _outline(code: CodeType) -> str:
 
 def _globals_read(function: FunctionType) -> Iterator[tuple[str, object]]:
     """The globals that it names, and what it may read from the user's own modules."""
-    codes, scope = list(_nested(function.__code__)), function.__globals__
+    codes, scope = list(nested_code(function.__code__)), function.__globals__
     names = dict.fromkeys(name for code in codes for name in code.co_names)
     local = {name for code in codes for name in code.co_varnames + code.co_cellvars}
     source = _source(function.__code__)
@@ -148,7 +142,7 @@ def _globals_read(function: FunctionType) -> Iterator[tuple[str, object]]:
         if name not in scope or name in local or name == "__file__" or only_attribute:
             continue
         yield name, (value := scope[name])
-        if isinstance(value, ModuleType) and not _is_library(value.__name__):
+        if isinstance(value, ModuleType) and not is_library(value.__name__):
             yield from ((f"{name}.{n}", vars(value)[n]) for n in names if n in vars(value))
 
 
@@ -173,11 +167,3 @@ def _module_of(value: object) -> str:
     if isinstance(value, ModuleType):
         return value.__name__
     return getattr(_owner(value), "__module__", None) or "builtins"
-
-
-def _is_library(module: str) -> bool:
-    package = module.partition(".")[0]
-    if package == "essaim" or package in sys.stdlib_module_names:
-        return True
-    file = getattr(sys.modules.get(package), "__file__", None) or ""
-    return "site-packages" in file or "dist-packages" in file
