@@ -1,8 +1,10 @@
 import copy
 import ctypes
 import os
+import subprocess
+import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from functools import partial
 from importlib.metadata import version
 
@@ -320,20 +322,37 @@ def test_a_tilde_is_the_home_folder(tmp_path, monkeypatch):
     assert {path.name for path in tmp_path.iterdir()} == {"runs", "summary.csv"}
 
 
-@pytest.mark.parametrize("use", [lambda v: v < 1, lambda v: 1 - v, np.argmin, np.isfinite])
-@pytest.mark.parametrize("batched", [False, True])
-def test_an_endless_solver_that_catches_everything_ends_where_it_uses_a_value(use, batched):
-    def endless(fun, bounds, *, x0, max_evals, seed):
-        for _ in range(10_000):
-            try:
-                value = fun([x0, x0] if batched else x0)
-            except:  # noqa: E722
-                continue
-            use(value)
-        raise AssertionError("it was not stopped")
+ENDLESS = """
+import essaim
 
-    run = only_run(endless)
-    assert (run.nfev, run.error) == (20, None)
+def endless(fun, bounds, *, x0, max_evals, seed):
+    while True:
+        try:
+            x0 = x0 / 2
+            fun(x0 if seed == 1 else [x0, x0])
+        except:
+            pass
+
+problem = essaim.Problem(lambda x: x @ x, [(-5, 5)] * 2)
+for workers in (1, 2):
+    study = essaim.compare(endless, problem, seeds=[1, 2], max_evals=20, workers=workers)
+    for run, halvings in zip(study.records, [20, 10]):
+        assert (run.nfev, run.error, run.fun) == (20, None, run.f0 / 4**halvings)
+"""
+
+
+def test_an_endless_solver_that_catches_everything_is_stopped_with_its_score():
+    done = subprocess.run([sys.executable, "-c", ENDLESS], capture_output=True, timeout=120)
+    assert (done.returncode, done.stderr) == (0, b"")
+
+
+def test_a_solver_runs_in_the_callers_thread_and_context():
+    def solver(fun, bounds, *, x0, max_evals, seed):
+        assert threading.current_thread() is threading.main_thread()
+        assert np.geterr()["over"] == "raise"
+
+    with np.errstate(over="raise"):
+        assert only_run(solver).error is None
 
 
 def test_scipys_solvers_in_a_list_go_by_their_methods():
@@ -346,19 +365,6 @@ def test_a_global_baseline_says_that_it_needs_a_box(method):
     problem = Problem(lambda x: x @ x, [(None, None), (0, 1)], x0=[1, 1])
     study = compare(scipy_solver(method), problem, seeds=1, max_evals=20)
     assert f"{method} needs finite bounds" in study.records[0].error
-
-
-def test_a_solver_that_catches_even_baseexception_runs_out_its_own_count(capsys):
-    def stubborn(fun, bounds, *, x0, max_evals, seed):
-        done = 0
-        while done < 500:
-            with suppress(BaseException):
-                float(fun(x0 * 0.5**done))
-                done += 1
-
-    run = only_run(stubborn)
-    assert (run.fun, run.nfev) == (only_run(halving).fun, 20)
-    assert "catches BaseException" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize("method", [*METHODS, "pycma"])

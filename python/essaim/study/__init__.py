@@ -7,7 +7,7 @@ from essaim._extra import require_analysis
 from essaim.study.run import Run
 from essaim.study.running.baselines import pycma_solver, random_search, scipy_solver
 
-require_analysis("pandas", "scipy", "matplotlib", "jinja2")
+require_analysis("pandas", "scipy", "matplotlib", "jinja2", "greenlet")
 
 __all__ = [
     "Run",

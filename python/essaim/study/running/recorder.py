@@ -9,9 +9,11 @@ import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any, NoReturn, Self
 
 import numpy as np
+from greenlet import getcurrent, greenlet
 from numpy import array, less_equal  # quicker to look up than attributes of `np`
 
 from essaim.arrays import Counts, Floats
@@ -27,19 +29,6 @@ _FLOAT = np.dtype(np.float64)
 
 class RunOver(BaseException):
     """Ends a run. Like `KeyboardInterrupt`, it passes through `except Exception`."""
-
-
-class _NoValue:
-    """Handed to a solver that catches even `RunOver`. Any use of it as a number ends the run,
-    and most solvers use a value outside the `try` that guards the evaluation.
-    """
-
-    def _end(self, *arguments: object, **options: object) -> NoReturn:
-        raise RunOver
-
-    __lt__ = __le__ = __gt__ = __ge__ = __float__ = __array__ = __iter__ = __getitem__ = _end
-    __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = __truediv__ = _end
-    __rtruediv__ = __pow__ = __neg__ = __abs__ = __len__ = __getattr__ = _end
 
 
 class _Chain(threading.local):
@@ -73,6 +62,7 @@ class Recorder:
         self._samples: deque[tuple[bytes, float]] = deque(maxlen=_MOST_SAMPLES)
         self._next_sample = 0.0 if sampled else math.inf
         self._refusals = 0
+        self._solving: Any = None
 
     def evaluate(self, x: Any) -> Any:
         """The value at one point, or the values at `(n, d)` of them."""
@@ -80,7 +70,7 @@ class Recorder:
         if point.shape != self._shape:
             return self._batch(point)
         if self.nfev >= self._max_evals:
-            return self._refuse()
+            self._refuse()
         self.nfev += 1
         slot, below, above, mask, mask_bytes = self._chain.views
         slot[:] = asked = point.tobytes()  # kept, as the objective may write to its argument
@@ -120,12 +110,13 @@ class Recorder:
 
     def run(self, solver: Callable[[Callable[[Any], Any]], object]) -> None:
         """Call `solver` with this objective, until it returns or the run is over."""
-        try:
-            answer = solver(self.evaluate)
+        # A greenlet is a call on this thread that can be left with no exception to catch.
+        self._solving = greenlet(solver)
+        self._solving.gr_context = getcurrent().gr_context
+        with suppress(RunOver):
+            answer = self._solving.switch(self.evaluate)
             if self._case.true_fun is not None:
                 self._adopt(answer)
-        except RunOver:
-            pass
 
     def __deepcopy__(self, memo: object) -> Self:
         """Some libraries copy their objective. The copy must count against the same budget."""
@@ -174,7 +165,7 @@ class Recorder:
                 f"and was given the shape {points.shape}"
             )
         if self.nfev >= self._max_evals and len(points):
-            return self._refuse(len(points))
+            self._refuse()
         if len(points) == 1 or not self._case.vectorized:
             return np.array([self.evaluate(point) for point in points], np.float64)
         room = max(self._max_evals - self.nfev, 0)
@@ -208,20 +199,9 @@ class Recorder:
                 self._credit(counts[place], points[place].tobytes(), value)
         return values
 
-    def _refuse(self, points: int | None = None) -> Any:
-        """Raise `RunOver`. If that keeps being caught, take turns with `_NoValue`, and with
-        infinity, on which a solver that counts its evaluations can run out its count.
-        """
+    def _refuse(self) -> NoReturn:
+        """Raise `RunOver`. If the solver keeps catching it, leave the solver, never to return."""
         self._refusals += 1
-        if self._refusals == 2 * _REFUSALS_BORNE:
-            print(
-                f"essaim: a run on {self._case.name} is over, but its solver catches "
-                "BaseException. It must stop by itself, or catch only Exception",
-                file=sys.stderr,
-            )
-        turn = self._refusals % 3
-        if self._refusals < _REFUSALS_BORNE or turn == 0:
-            raise RunOver
-        if turn == 1:
-            return _NoValue()
-        return math.inf if points is None else np.full(points, np.inf)
+        if self._refusals >= _REFUSALS_BORNE and getcurrent() is self._solving:
+            self._solving.parent.switch()
+        raise RunOver
