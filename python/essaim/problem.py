@@ -18,8 +18,9 @@ class Problem:
         function: Problems with one `function` and dimension are instances of it, which a study
             treats as repetitions.
         group: A label by which results can be split, such as `"multimodal"`.
-        true_fun: `fun` without its noise, by which a noisy problem is scored.
-        target: A value that is good enough: a run of a study ends when it gets there.
+        true_fun: `fun` without its noise, by which a noisy problem is scored exactly.
+        target: A value that is good enough: a run of a study ends when it gets there, and
+            scores this value.
 
     >>> import essaim
     >>> problem = essaim.Problem(lambda x: x[0] ** 2, [(-1, 2)], name="parabola", optimum=0)

@@ -137,6 +137,32 @@ def test_a_target_ends_the_run():
     assert only_run(visiting([3, 0], [1, 0], [0, 0]), problem).nfev == 2
 
 
+@pytest.mark.parametrize("optimum", [None, 0])
+def test_runs_that_reach_the_target_tie_and_differ_in_cost(optimum, tmp_path):
+    solvers = {
+        "quick": visiting([0.9, 0]),
+        "deep": visiting([3, 0], [0, 0]),
+        "no": visiting([2, 0]),
+    }
+    problem = Problem(squares, BOX, "p", optimum, target=1, x0=[4, 4])
+    work = partial(compare, solvers, problem, seeds=8, path=tmp_path)
+    for study in (work(), work(), Study.load(tmp_path)):
+        summary, areas = study.summary(by="solver"), study.ranking()["area"]
+        assert summary["median"].tolist() == [1, 1, 4]
+        assert summary["ert"].tolist() == [1, 2, np.inf]
+        assert areas["quick"] == areas["deep"] > areas["no"]
+        assert study.rank_tests()["winner"].isna().tolist() == [True, False, False]
+        assert study.performance_profile(0, reference="optimum")(2).tolist() == [1, 1, 0]
+
+
+def test_a_target_ends_a_run_in_rust_where_it_ends_one_in_python():
+    def ends(fun):
+        study = compare(essaim.pso, Problem(fun, BOX, "p", target=0.01), seeds=5)
+        return [(run.nfev, run.history_fun.tolist()) for run in study.records]
+
+    assert ends(essaim.functions.rastrigin) == ends(lambda x: essaim.functions.rastrigin(x))
+
+
 @settings(max_examples=60)
 @given(
     st.lists(st.lists(st.floats(-6, 6) | st.integers(-3, 3), min_size=1, max_size=6), max_size=5)
@@ -204,8 +230,47 @@ def test_bounds_may_be_absent_beside_a_start(name, tmp_path):
         compare(PEERS[name], Problem(squares, [(0, None)]))
 
 
-def test_noise_with_no_true_fun_is_pointed_out():
+def hammering(fun, bounds, *, x0, max_evals, seed):
+    for _ in range(max_evals):
+        fun([1, 0])
+
+
+def test_luck_wins_nothing_under_noise_with_no_true_fun(tmp_path):
     noise = np.random.default_rng(0)
-    noisy = Problem(lambda x: noise.normal(), BOX, "dice")
-    study = compare({"a": random_search, "b": random_search}, noisy, seeds=1, max_evals=5)
-    assert study.cautions()[0].startswith("dice seems noisy")
+    noisy = Problem(lambda x: squares(x) + noise.normal(), BOX, "dice", optimum=0)
+
+    def returning(fun, bounds, **_):
+        hammering(fun, bounds, **_)
+        return [0, 0]
+
+    solvers = {"lucky": hammering, "right": returning}
+    study = compare(solvers, noisy, seeds=20, max_evals=500, path=tmp_path)
+    assert study.summary(by="solver")["mean"].tolist() == pytest.approx([1, 0], abs=0.15)
+    assert study.summary(by="solver", budget=100)["mean"].min() > 0.4
+    assert study.ranking().index[0] == "right"
+    assert {(run.nfev, run.draws) for run in study.records} == {(500, 30)}
+    (caution,) = Study.load(tmp_path).cautions()
+    assert "Noise was found in 1 problem, such as dice" in caution
+
+
+def test_a_lucky_draw_does_not_reach_the_target():
+    noise = np.random.default_rng(0)
+    run = only_run(hammering, Problem(lambda x: squares(x) + noise.normal(), BOX, target=0), 500)
+    assert (run.nfev, run.fun) == (500, pytest.approx(1, abs=0.6))
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [lambda v, u: v, lambda v, u: v * (1 + 1e-15 * u), lambda v, u: np.nan if u < 0.3 else v],
+)
+def test_rounding_and_random_failures_are_not_noise(spoil):
+    random = np.random.default_rng(0)
+    problem = Problem(lambda x: spoil(squares(x), random.random()), BOX)
+    for run in compare(random_search, problem, seeds=20, max_evals=50).records:
+        assert (run.draws, run.fun) == (0, pytest.approx(squares(run.x), rel=1e-14))
+
+
+def test_an_exact_objective_is_called_once_beyond_the_budget():
+    calls = []
+    only_run(random_search, Problem(lambda x: calls.append(x) or squares(x), BOX), 50)
+    assert len(calls) == 51

@@ -25,7 +25,7 @@ _OPTIMUM_SLACK = 1e-4
 
 class RunMatrix:
     """`rows` and `columns` place each run. Over the rows, `problems` and `functions` number theirs,
-    and `dims`, `f0` and `optima` describe them.
+    and `dims`, `f0`, `optima` and `targets` describe them.
     """
 
     def __init__(self, runs: Sequence[Run], solvers: Sequence[str]) -> None:
@@ -42,6 +42,7 @@ class RunMatrix:
         self._made = self._cells != _NO_RUN
         self._fill_in()
         self.optima = _largest(self._spread([run.optimum for run in runs]))
+        self.targets = _largest(self._spread([run.target for run in runs]))
         self.given_f0 = self._starts([run.f0 for run in runs])
         self.f0 = self.given_f0
         if np.isnan(self.f0).any():  # such as an infeasible start

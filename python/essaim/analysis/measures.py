@@ -37,7 +37,10 @@ def summary(
     """`runs` is the matrix's runs as a table, and is overwritten."""
     references = matrix.references()
     runs["fun"] = matrix.of_runs(matrix.values(budget))
-    runs["cost"] = matrix.of_runs(matrix.costs(references + precisions(matrix, within)))
+    enough = references + precisions(matrix, within)
+    if within is None:
+        enough = np.fmax(enough, matrix.targets)
+    runs["cost"] = matrix.of_runs(matrix.costs(enough))
     if budget is not None:
         budgets = matrix.budgets(budget)
         runs["cost"] = runs["cost"].where(runs["cost"] <= budgets, np.inf)
@@ -99,7 +102,8 @@ def costs(matrix: RunMatrix, tolerance: float, reference: str) -> Floats:
         raise ValueError(f"tolerance must lie between 0 and 1, not {tolerance!r}")
     least = _reference(matrix, matrix.values(), reference)
     with np.errstate(all="ignore"):
-        return matrix.costs(np.minimum(least + tolerance * (matrix.f0 - least), matrix.f0))
+        enough = np.minimum(least + tolerance * (matrix.f0 - least), matrix.f0)
+    return matrix.costs(np.where(enough < matrix.targets, matrix.targets, enough))
 
 
 def target_profile(

@@ -79,4 +79,5 @@ class Pairing:
             f0=run.f0 - optimum,
             history_fun=run.history_fun - optimum,
             optimum=0.0,
+            target=None if run.target is None else run.target - optimum,
         )

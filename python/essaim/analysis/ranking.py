@@ -1,5 +1,7 @@
 """Rank solvers by the area under their quality profile, and say how sure the ranking is."""
 
+import math
+from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
@@ -8,7 +10,7 @@ import pandas as pd
 from essaim.analysis.matrix import Budget, RunMatrix
 from essaim.analysis.measures import SOLVED_WITHIN
 from essaim.profiles import QualityProfile
-from essaim.study.run import counted, crash_note
+from essaim.study.run import Run, counted, crash_note
 
 R1 = 5
 """On a linear axis every fair solver has an area near 1; this widens the accurate end."""
@@ -17,7 +19,6 @@ _SURE = 0.95
 _FEWEST_PROBLEMS = 5
 # A population may overshoot its budget by a generation, but not by this factor.
 _UNEQUAL = 1.2
-_ROUNDING = 1e-9
 
 
 def by_area(quality: QualityProfile) -> pd.DataFrame:
@@ -78,14 +79,7 @@ def mishaps(runs: pd.DataFrame, source: str) -> list[str]:
             "The solvers made unequal numbers of runs; each is judged by all that it made."
         )
     starts = runs["f0"].where(runs["f0"].abs() < np.inf).groupby([runs["problem"], runs["seed"]])
-    least, most = starts.transform("min"), starts.transform("max")
-    unsteady = runs["problem"][most - least > _ROUNDING * most.abs()]
-    if len(unsteady) and source == "runs":
-        notes.append(
-            f"{unsteady.iloc[0]} seems noisy, so each run is credited with its luckiest draw: "
-            "give the problem a true_fun."
-        )
-    startless = int(most.isna().sum())
+    startless = int(starts.transform("max").isna().sum())
     if startless and source != "table":
         notes.append(
             f"The start is infeasible or has no finite value in {counted(startless, 'run')}: "
@@ -94,10 +88,44 @@ def mishaps(runs: pd.DataFrame, source: str) -> list[str]:
     return notes
 
 
+def noise_notes(runs: Sequence[Run]) -> list[str]:
+    """Which scores are estimates, and which are luckiest draws, as stored by the first release."""
+    estimated = dict.fromkeys(run.problem for run in runs if run.draws)
+    notes = []
+    if estimated:
+        notes.append(
+            f"Noise was found in {counted(len(estimated), 'problem')}, such as "
+            f"{next(iter(estimated))}. Scores there are means of fresh evaluations; a true_fun "
+            "would make them exact."
+        )
+    starts = defaultdict(list)
+    for run in runs:
+        if run.release is not None and math.isfinite(run.f0) and not run.noisy:
+            starts[run.problem, run.seed].append(run.f0)
+    for (problem, _), f0 in starts.items():
+        if problem in estimated or not math.isclose(min(f0), max(f0)):
+            return [*notes, f"{problem} seems noisy, and some runs have their luckiest draw."]
+    return notes
+
+
+def mixed_releases(runs: Sequence[Run]) -> list[str]:
+    """A sentence for each solver whose runs were made under several releases."""
+    releases: dict[str, dict[str | None, None]] = defaultdict(dict)
+    for run in runs:
+        releases[run.solver][run.release] = None
+    return [
+        f"The runs of {solver} were made with essaim {' and '.join(map(str, found))}."
+        for solver, found in releases.items()
+        if len(found) > 1
+    ]
+
+
 def beaten_optima(matrix: RunMatrix) -> list[str]:
     """A sentence, if some run ended clearly below its problem's optimum."""
     floors = matrix.floors()
-    places = np.flatnonzero((floors < matrix.optima)[matrix.rows]).tolist()
+    beaten = np.flatnonzero((floors < matrix.optima)[matrix.rows]).tolist()
+    estimated = {run.problem for run in matrix.runs if run.draws}  # An estimate may well be below.
+    places = [place for place in beaten if matrix.runs[place].problem not in estimated]
     if not places:
         return []
     problems = {matrix.runs[place].problem for place in places}

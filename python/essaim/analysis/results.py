@@ -160,9 +160,9 @@ class Study:
         """Statistics of the best values of all the runs, grouped `by` columns of `runs`.
 
         A run succeeds if it comes `within` so much of the optimum, or of the best value found if
-        the optimum is not known: by default 1e-8. `ert` is the expected number of evaluations to
-        succeed, restarts included. `gaps` subtracts the optimum from the values, as is the default
-        by function or group if the optima are known.
+        the optimum is not known: by default 1e-8, or it reaches the problem's target. `ert` is the
+        expected number of evaluations to succeed, restarts included. `gaps` subtracts the optimum
+        from the values, as is the default by function or group if the optima are known.
         """
         keys = _chosen(by, self._frame.columns, "column")
         if gaps is None:
@@ -234,11 +234,7 @@ class Study:
         pairing = self._pairing
         notes = pairing.left_out_instances() + pairing.left_out_functions()
         notes += self._unequal_budgets(budget) + ranking.beaten_optima(self._all)
-        if ", then " in (releases := self.settings.get("essaim", "")):
-            notes.append(
-                f"The runs were made with essaim {releases}. Its solvers change between releases, "
-                "so one name may stand for two algorithms."
-            )
+        notes += ranking.noise_notes(self.records) + ranking.mixed_releases(self.records)
         return notes + ranking.mishaps(self._frame, self.source)
 
     def rank_tests(

@@ -33,6 +33,8 @@ class Run:
     best point, `outside` the number of evaluations wasted outside the box or between integers,
     and `options` the solver's place in a sweep. `function` and `group` are the problem's.
     `samples` are rows `[x..., value]`, kept in a stored study to recognise the objective.
+    Values below the problem's `target` count as the target. If a noisy problem has no `true_fun`,
+    values are fresh evaluations, and `fun` the mean of `draws` of them. `release` is essaim's.
 
     >>> run = Run(solver="a", problem="p", dim=2, seed=0, f0=9.0, nfev=50,
     ...           history_nfev=np.array([1, 20]), history_fun=np.array([9.0, 4.0]))
@@ -56,7 +58,10 @@ class Run:
     options: Mapping[str, object] = field(default_factory=dict)
     function: str | None = None
     group: str | None = None
+    target: float | None = None
     noisy: bool = False
+    draws: int = 0
+    release: str | None = None
     samples: Floats | None = field(default=None, repr=False)
 
     @property

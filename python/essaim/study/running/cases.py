@@ -49,6 +49,8 @@ class Case:
         self._variables = variables
         self.fun = self._taking_arrays(problem.fun)
         self.true_fun = None if problem.true_fun is None else self._taking_arrays(problem.true_fun)
+        self.is_exact = isinstance(self.fun, Function | IohObjective)
+        self.seems_noisy = False
         self.is_guarded = False
         self._last_start: tuple[int, Floats | None] = (0, None)
         self.optimum = _read_value("optimum", problem.optimum)
@@ -105,6 +107,10 @@ class Case:
             return value if self.is_feasible(point) else math.inf
         except Exception:  # a solver that tries this point will have the error recorded
             return math.nan
+
+    def credited(self, values: Any) -> Any:
+        """No run gains by passing the target, since each is stopped as soon as it does."""
+        return values if self.target is None else np.maximum(values, self.target)
 
     def passes_guards(self, point: Floats) -> bool:
         """Whether the objective may be called there."""

@@ -9,7 +9,6 @@ import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
 from typing import Any, NoReturn, Self
 
 import numpy as np
@@ -19,11 +18,14 @@ from numpy import array, less_equal  # quicker to look up than attributes of `np
 from essaim.arrays import Counts, Floats
 from essaim.objectives.values import to_batch, to_float
 from essaim.study.running.cases import Case
+from essaim.study.running.noise import draws_for, estimate_if_noisy, mean_score
 
 # A solver that has been refused this often is catching even `BaseException`.
 _REFUSALS_BORNE = 1000
 _MOST_SAMPLES = 16
 _SAMPLE_SPACING = 1.2
+# If the objective proves noisy, so many of the latest gains are evaluated afresh.
+_GAINS_KEPT = 100
 _FLOAT = np.dtype(np.float64)
 
 
@@ -58,11 +60,12 @@ class Recorder:
         self._chain = _Chain(case.lower, case.upper)
         self._best = math.inf
         self._best_point = b""
+        self._first_point = b""
+        self._gain_points: deque[bytes] = deque(maxlen=_GAINS_KEPT)
         self._improvements: list[tuple[int, float]] = []
         self._samples: deque[tuple[bytes, float]] = deque(maxlen=_MOST_SAMPLES)
         self._next_sample = 0.0 if sampled else math.inf
         self._refusals = 0
-        self._solving: Any = None
 
     def evaluate(self, x: Any) -> Any:
         """The value at one point, or the values at `(n, d)` of them."""
@@ -103,20 +106,40 @@ class Recorder:
         nfev, values = np.array(self._improvements).reshape(-1, 2).T
         return nfev.astype(np.int64), values.copy()
 
+    def value_if_first(self, point: Floats) -> float | None:
+        """The value at `point`, if that was the first gain."""
+        return self._improvements[0][1] if point.tobytes() == self._first_point else None
+
     def samples(self) -> Floats | None:
         """Rows `[x..., value]`, by which a later call can tell that the objective has changed."""
         rows = [[*np.frombuffer(point), value] for point, value in self._samples]
         return np.array(rows) if rows else None
 
-    def run(self, solver: Callable[[Callable[[Any], Any]], object]) -> None:
-        """Call `solver` with this objective, until it returns or the run is over."""
+    def run(self, solver: Callable[[Callable[[Any], Any]], object]) -> object:
+        """What `solver` returns when given this objective, or None if it had to be stopped."""
         # A greenlet is a call on this thread that can be left with no exception to catch.
-        self._solving = greenlet(solver)
-        self._solving.gr_context = getcurrent().gr_context
-        with suppress(RunOver):
-            answer = self._solving.switch(self.evaluate)
-            if self._case.true_fun is not None:
-                self._adopt(answer)
+        self._caller, self._solving = getcurrent(), greenlet(solver)
+        self._solving.gr_context = self._caller.gr_context
+        try:
+            return self._solving.switch(self.evaluate)
+        except RunOver:
+            return None
+
+    def discount_luck(self, answer: object) -> int:
+        """Under noise, replace draws that were picked for being low, and score the `answer`.
+
+        It gives the number of fresh values behind the score, or 0 if that is exact.
+        """
+        case, gains, draws = self._case, self._improvements, 0
+        if (estimate := self._estimate()) is not None:
+            draws = draws_for(self.nfev)
+            *earlier, _ = self._gain_points
+            values = [*(mean_score(case, np.frombuffer(x), 1) for x in earlier), estimate]
+            for place, value in enumerate(values, len(gains) - len(values)):
+                gains[place] = gains[place][0], value
+        if draws or case.true_fun is not None:
+            self._adopt(answer, draws or 1)
+        return draws
 
     def __deepcopy__(self, memo: object) -> Self:
         """Some libraries copy their objective. The copy must count against the same budget."""
@@ -135,15 +158,27 @@ class Recorder:
         if case.true_fun is not None:
             value = case.true_value(np.frombuffer(point))
             value = math.inf if math.isnan(value) else value
+        self._first_point = self._first_point or point
+        self._gain_points.append(point)
         self._improvements.append((nfev, value))
         if case.target is not None and value <= case.target:
-            self._max_evals = nfev
+            estimate = self._estimate()
+            if estimate is None or estimate <= case.target:
+                self._max_evals = nfev
 
     def _sample(self, point: bytes, value: float) -> None:
         self._samples.append((point, value))
         self._next_sample = _SAMPLE_SPACING * self.nfev
 
-    def _adopt(self, answer: Any) -> None:
+    def _estimate(self) -> float | None:
+        """The mean of fresh values at the best point, if they show noise that has no `true_fun`."""
+        had_choice = self.nfev - self.outside > 1  # A lone draw is as likely high as low.
+        if self._case.true_fun is not None or not (self._improvements and had_choice):
+            return None
+        point, first = np.frombuffer(self._best_point), self._improvements[0][1]
+        return estimate_if_noisy(self._case, point, self._best, first, draws_for(self.nfev))
+
+    def _adopt(self, answer: Any, draws: int) -> None:
         """Score a noisy run at the point that its solver returned, if that is a feasible one."""
         if isinstance(answer, tuple) and answer and np.ndim(answer[0]):  # such as (x, value)
             answer = answer[0]
@@ -152,8 +187,9 @@ class Recorder:
             point = np.array(answer, _FLOAT)
         except (TypeError, ValueError):
             return
-        if point.shape == self._shape and self._case.admits(point[None])[0]:
-            value = self._case.score(point)
+        is_new = point.shape == self._shape and point.tobytes() != self._best_point
+        if is_new and self._case.admits(point[None])[0]:
+            value = mean_score(self._case, point, draws)
             if value < math.inf:
                 self._best_point = point.tobytes()
                 self._improvements.append((max(self.nfev, 1), value))
@@ -203,5 +239,5 @@ class Recorder:
         """Raise `RunOver`. If the solver keeps catching it, leave the solver, never to return."""
         self._refusals += 1
         if self._refusals >= _REFUSALS_BORNE and getcurrent() is self._solving:
-            self._solving.parent.switch()
+            self._caller.switch()
         raise RunOver

@@ -19,7 +19,9 @@ from essaim.study.running.archive import Archive
 from essaim.study.running.cases import Budget, Case
 from essaim.study.running.dispatch import Maker, make_runs
 from essaim.study.running.ioh_problems import IohObjective
+from essaim.study.running.releases import successors
 from essaim.study.running.solvers import NamedSolver
+from essaim.study.storing import journal
 from essaim.study.storing.definitions import Definitions, SolverDefinition, present_versions
 from essaim.study.storing.fingerprint import fingerprint, packages
 
@@ -54,19 +56,33 @@ def conduct(
     worker_count(workers)
     named = _by_name(solvers, cases.values())
     seeds = _read_seeds(seeds, len(named) * len(cases))
-    maker = Maker(named, cases, sampled=None if path is None else seeds[0])
-    definitions = _define(maker, stored=path is not None)
-    keys = list(product(maker.solvers, cases, seeds))
-    archive = None
-    if path is not None:
-        archive = Archive(Path(path).expanduser(), definitions, cases, verify)
+    folder = None if path is None else Path(path).expanduser()
+    stored = journal.Stored() if folder is None else journal.read(folder)
+    renamed, left_out = successors(named, stored, cases, seeds) if verify else ({}, set())
+    solvers = [it for name in named for it in (named[name], renamed.get(name)) if it is not None]
+    named = _by_name(solvers, ())
+    maker = Maker(named, cases, sampled=None if folder is None else seeds[0])
+    definitions = _define(maker, stored=folder is not None)
+    archive = None if folder is None else Archive(folder, stored, definitions, cases, verify)
     runs: dict[Key, Run] = {} if archive is None else archive.runs
+    keys = [
+        key
+        for key in product(named, cases, seeds)
+        if key[0] not in left_out and (key[0] not in renamed or key in runs)
+    ]
     # Solvers take turns, so that a study which is cut short is still a fair one.
     missing = [
         (solver, problem, seed)
         for problem, seed, solver in product(cases, seeds, maker.solvers)
-        if (solver, problem, seed) not in runs
+        if (solver, problem, seed) not in runs and solver not in renamed
     ]
+    for name in renamed:
+        if any(solver == renamed[name].name for solver, _, _ in missing):
+            print(
+                f"essaim: the stored runs of {name!r} are of another release, whose solvers "
+                f"differ. They are kept, and this release's are called {renamed[name].name!r}",
+                file=sys.stderr,
+            )
 
     if archive is not None and not missing:  # The present versions will have made no run.
         definitions.versions = archive.versions
@@ -74,6 +90,8 @@ def conduct(
     def study() -> _T:
         earlier = {} if archive is None else archive.versions
         settings = definitions.settings(earlier)
+        for name in left_out:
+            del settings[f"Solver {name}"]
         return gather((runs[key] for key in keys if key in runs), settings)
 
     def keep(run: Run) -> None:
@@ -86,7 +104,7 @@ def conduct(
     if missing:
         with ExitStack() as cleanup:
             if archive is not None:
-                cleanup.enter_context(closing(archive)).open()
+                cleanup.enter_context(closing(archive)).open({key[1] for key in missing})
             bar = _progress_bar(progress, len(keys), len(missing), cleanup)
             try:
                 make_runs(maker, missing, workers, keep)

@@ -13,12 +13,13 @@ from typing import Any
 
 import numpy as np
 
-from essaim._core import Function
+from essaim._core import Function, __version__
+from essaim.arrays import Floats
 from essaim.solve.solvers import abc, minimize, pso, sa
 from essaim.study.run import Run
 from essaim.study.running.cases import Case, named_items
 from essaim.study.running.recorder import Recorder
-from essaim.study.storing.fingerprint import unwrapped
+from essaim.study.storing.fingerprint import packages, unwrapped
 
 Solver = Callable[..., object]
 
@@ -84,6 +85,17 @@ class NamedSolver:
         ]
         return f"{module}.{owner.__qualname__}" + (f"({', '.join(shown)})" if shown else "")
 
+    def changes_with_essaim(self) -> bool:
+        """Whether it is or calls a solver of essaim's, other than a baseline or a plain textbook
+        swarm or annealing, which stay the same from one release to the next.
+        """
+        function, _, options = unwrapped(self.solver)
+        if getattr(function, "__module__", None) == f"{__package__}.baselines":
+            return False
+        if (function is pso or function is sa) and options.get("variant") == "classic":
+            return bool(options.get("refine") or options.get("restarts"))
+        return "essaim" in packages(self.solver)
+
     def is_native(self, case: Case) -> bool:
         """Whether the run stays in Rust."""
         is_plain = case.feasibility is None and case.true_fun is None
@@ -91,14 +103,16 @@ class NamedSolver:
 
     def run(self, case: Case, seed: int, sampled: bool = False) -> Run:
         """Solve `case` once. A crash is part of the result. `sampled` is as for `Recorder`."""
-        x0 = case.start(seed)
-        f0 = case.score(x0)
-        keywords, started = self._keywords(case, seed, x0), perf_counter()
+        keywords = self._keywords(case, seed, case.start(seed))
         if self.is_native(case):
             outcome = self._solve_natively(case, keywords)
         else:
-            outcome = self._solve_recorded(case, keywords, sampled)
-        return self._record(case, seed, f0=f0, seconds=perf_counter() - started, **outcome)
+            outcome = self._solve_recorded(case, keywords, sampled, case.start(seed))
+        if outcome["f0"] is None:
+            outcome["f0"] = case.score(case.start(seed))
+        outcome["f0"] = float(case.credited(outcome["f0"]))
+        outcome["history_fun"] = case.credited(outcome["history_fun"])
+        return self._record(case, seed, **outcome)
 
     def fatal_run(self, case: Case, seed: int) -> Run:
         """The record of a run that killed its process, and with it all that it had found."""
@@ -115,7 +129,9 @@ class NamedSolver:
             options=self.options,
             function=case.function,
             group=case.group,
-            noisy=case.true_fun is not None,
+            target=case.target,
+            noisy=case.true_fun is not None or bool(outcome.get("draws")),
+            release=__version__,
             **outcome,
         )
 
@@ -138,28 +154,47 @@ class NamedSolver:
     def _solve_natively(self, case: Case, keywords: dict[str, object]) -> dict[str, Any]:
         if case.target is not None:
             keywords["target"] = case.target
+        started = perf_counter()
         result: Any = self.solver(case.fun, case.bounds(), **keywords)
-        nfev, fun = result.history.nfev, result.history.fun
+        seconds = perf_counter() - started
+        spent, nfev, fun = result.nfev, result.history.nfev, result.history.fun
         if len(fun) and not fun[0] < np.inf:
             nfev, fun = nfev[fun < np.inf], fun[fun < np.inf]
+        if case.target is not None and result.fun <= case.target:  # It finished its batch first.
+            gains = np.count_nonzero(fun > case.target) + 1
+            spent, nfev, fun = int(nfev[gains - 1]), nfev[:gains], fun[:gains]
         x = result.x if len(fun) else None
-        return {"nfev": result.nfev, "history_nfev": nfev, "history_fun": fun, "x": x}
+        found = {"nfev": spent, "history_nfev": nfev, "history_fun": fun, "x": x}
+        return found | {"f0": None, "seconds": seconds}
 
     def _solve_recorded(
-        self, case: Case, keywords: dict[str, object], sampled: bool
+        self, case: Case, keywords: dict[str, object], sampled: bool, x0: Floats
     ) -> dict[str, Any]:
         # A sample holds the value that the solver saw, which must be the one that is scored.
         recorder = Recorder(case, sampled and case.feasibility is None and case.true_fun is None)
-        error = None
+        error = answer = None
+        started = perf_counter()
         try:
-            recorder.run(lambda fun: self.solver(fun, case.bounds(), **keywords))
+            answer = recorder.run(lambda fun: self.solver(fun, case.bounds(), **keywords))
         except (Exception, SystemExit) as crash:
             if self._is_ours and not recorder.nfev and not hasattr(crash, "partial_result"):
                 raise  # an option was refused, and would be in every run
             error = f"{type(crash).__name__}: {crash}".removesuffix(": ")
+        seconds, f0 = perf_counter() - started, recorder.value_if_first(x0)
+        draws = recorder.discount_luck(answer)
         nfev, fun = recorder.history()
-        found = {"nfev": recorder.nfev, "history_nfev": nfev, "history_fun": fun, "x": recorder.x}
-        return found | {"outside": recorder.outside, "error": error, "samples": recorder.samples()}
+        return {
+            "nfev": recorder.nfev,
+            "history_nfev": nfev,
+            "history_fun": fun,
+            "x": recorder.x,
+            "f0": f0,
+            "seconds": seconds,
+            "outside": recorder.outside,
+            "error": error,
+            "samples": recorder.samples(),
+            "draws": draws,
+        }
 
 
 def _is_set(value: object) -> bool:

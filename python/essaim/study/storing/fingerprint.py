@@ -34,7 +34,7 @@ _LONGEST_SEARCHED = 100
 
 def fingerprint(solver: object) -> dict[str, str]:
     parts = {SCHEME: "source"}
-    for part, value in _reached(solver):
+    for part, value in _reached(solver)[0]:
         while part in parts:  # two closures of one function, say
             part += "'"
         parts[part] = _shown(value)
@@ -43,7 +43,11 @@ def fingerprint(solver: object) -> dict[str, str]:
 
 def packages(function: object) -> set[str]:
     """The installed packages that a function or an object comes from, or refers to."""
-    modules = {_module_of(value) for _, value in _reached(function)}
+    values = _reached(function)[1]
+    modules = {*map(_module_of, values)}
+    for value in values:
+        if isinstance(value, FunctionType) and not is_library(_module_of(value)):
+            modules |= sys.modules.keys() & value.__code__.co_names  # It may import for itself.
     tops = {module.partition(".")[0] for module in modules if is_library(module)}
     return tops - sys.stdlib_module_names
 
@@ -56,8 +60,11 @@ def unwrapped(solver: Any) -> tuple[Any, tuple[Any, ...], dict[str, Any]]:
     return function, arguments + solver.args, options | solver.keywords
 
 
-def _reached(solver: object) -> list[tuple[str, object]]:
-    """The options, the function, and all that the user's own code among them leads to."""
+def _reached(solver: object) -> tuple[list[tuple[str, object]], list[object]]:
+    """The options, the function, and all that the user's own code among them leads to.
+
+    First come those that have a name, then all the values, with those found inside others.
+    """
     function, arguments, options = unwrapped(solver)
     given = [*enumerate(arguments), *options.items()]
     found = [*((f"{OPTION}{name}", value) for name, value in given), ("the function", function)]
@@ -70,7 +77,7 @@ def _reached(solver: object) -> list[tuple[str, object]]:
         members = [(f"{owner}: {name}", member) for name, member in _members(value)]
         found += members
         pending += [member for _, member in members] + _contents(value)
-    return found
+    return found, pending
 
 
 def _members(value: Any) -> Iterator[tuple[str, object]]:

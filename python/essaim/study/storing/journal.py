@@ -54,6 +54,8 @@ class Stored:
     sound_solvers: set[str] = field(default_factory=set)
     sound_problems: set[str] = field(default_factory=set)
     """Those with a run that did not crash."""
+    release: str | None = None
+    """The version of essaim that wrote the journal being read."""
 
     def ordered_runs(self) -> list[Run]:
         """The runs as they were asked for, whatever order they finished in."""
@@ -96,6 +98,7 @@ class Journal:
             x=None if run.x is None else _packed(run.x, "<f8"),
             history_nfev=_packed(run.history_nfev, "<i8"),
             history_fun=_packed(run.history_fun, "<f8"),
+            **({"draws": run.draws} if run.draws else {}),
             **({} if run.samples is None else {"samples": _packed(run.samples, "<f8")}),
         )
 
@@ -178,6 +181,7 @@ def _take(stored: Stored, entry: dict[str, Any]) -> None:
     match entry["kind"]:
         case "sitting":
             definitions.add_versions(_texts(entry["versions"]))
+            stored.release = entry["versions"].get("essaim")
             stored.solver_order |= dict.fromkeys(entry["solvers"])
             stored.problem_order |= dict.fromkeys(entry["problems"])
         case "solver":
@@ -200,7 +204,7 @@ def _take(stored: Stored, entry: dict[str, Any]) -> None:
             definitions.problems[entry["name"]] = problem
             stored.problem_order.setdefault(entry["name"])
         case "run":
-            run = _run_of(entry, definitions)
+            run = _run_of(entry, definitions, stored.release)
             if stored.runs.setdefault(run.key, run).error is not None:
                 stored.runs[run.key] = run
             if run.error is None:
@@ -229,9 +233,10 @@ def _problem_of(entry: dict[str, Any]) -> ProblemDefinition:
     )
 
 
-def _run_of(entry: dict[str, Any], definitions: Definitions) -> Run:
+def _run_of(entry: dict[str, Any], definitions: Definitions, release: str | None) -> Run:
     problem = definitions.problems[entry["problem"]]
     dim, samples = len(problem.bounds), entry.get("samples")
+    draws = _typed(entry.get("draws", 0), int)
     nfev, fun = _unpacked(entry["history_nfev"], "<i8"), _unpacked(entry["history_fun"], "<f8")
     if len(nfev) != len(fun):
         raise ValueError("the two halves of a history differ in length")
@@ -252,7 +257,10 @@ def _run_of(entry: dict[str, Any], definitions: Definitions) -> Run:
         options=definitions.solvers[entry["solver"]].swept,
         function=problem.function,
         group=problem.group,
-        noisy=problem.noisy,
+        target=problem.target,
+        noisy=problem.noisy or draws > 0,
+        draws=draws,
+        release=release,
         samples=None if samples is None else _unpacked(samples, "<f8").reshape(-1, dim + 1),
     )
 
