@@ -248,6 +248,8 @@ def test_luck_wins_nothing_under_noise_with_no_true_fun(tmp_path):
     assert study.summary(by="solver")["mean"].tolist() == pytest.approx([1, 0], abs=0.15)
     assert study.summary(by="solver", budget=100)["mean"].min() > 0.4
     assert study.ranking().index[0] == "right"
+    assert study.summary()[["success_rate", "ert"]].isna().all(axis=None)
+    assert study.summary(within=0.5)["success_rate"].tolist() == pytest.approx([0, 1], abs=0.1)
     assert {(run.nfev, run.draws) for run in study.records} == {(500, 30)}
     (caution,) = Study.load(tmp_path).cautions()
     assert "Noise was found in 1 problem, such as dice" in caution

@@ -46,6 +46,8 @@ def summary(
         runs["cost"] = runs["cost"].where(runs["cost"] <= budgets, np.inf)
         runs["seconds"] = runs["seconds"].where(runs["nfev"] <= budgets)
         runs["nfev"] = np.minimum(runs["nfev"], budgets)
+    if within is None:  # An estimate passes the optimum by chance, and proves no such precision.
+        runs.loc[[run.draws > 0 and run.target is None for run in matrix.runs], "cost"] = np.nan
     if gaps:
         runs["fun"] -= np.nan_to_num(references)[matrix.rows]
     order = np.lexsort([runs[key].factorize()[0] for key in reversed(keys)])

@@ -54,6 +54,11 @@ class Pairing:
         if self._lacking:
             self.common = [run for run in self.shared if function_of(run) not in self._lacking]
 
+    def problems_of(self, names: Sequence[str]) -> list[str]:
+        """The names, with that of a function replaced by those of its instances."""
+        rows = {label: self.instances[function] for function, label in self.labels.items()}
+        return [problem for name in names for problem in rows.get(name, [name])]
+
     def left_out_instances(self) -> list[str]:
         if not self._left_out:
             return []

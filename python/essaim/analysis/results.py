@@ -14,9 +14,10 @@ from numpy.typing import ArrayLike
 
 from essaim import profiles
 from essaim.analysis import measures, ranking, statistics
+from essaim.analysis.frame import chosen, frame_of, listed, matching
 from essaim.analysis.imported import runs_of_table
 from essaim.analysis.matrix import Budget, RunMatrix
-from essaim.analysis.pairing import Pairing, function_of
+from essaim.analysis.pairing import Pairing
 from essaim.analysis.paper import paper_table
 from essaim.export import tables
 from essaim.export.paper import PaperTable
@@ -129,24 +130,14 @@ class Study:
 
         A name of `problems` may also be a row of `table`, which stands for all its instances.
         """
-        frame, kept = self._frame, np.ones(len(self.records), bool)
         if problems is not None:
-            pairing = self._pairing
-            rows = {label: pairing.instances[key] for key, label in pairing.labels.items()}
-            problems = [name for row in _listed(problems) for name in rows.get(row, [row])]
-        wanted = [solvers, problems, dims, functions, groups]
-        for column, given in zip(
-            ("solver", "problem", "dim", "function", "group"), wanted, strict=True
-        ):
-            if given is not None:
-                kept &= frame[column].isin(_chosen(given, frame[column].dropna().unique(), column))
-        if not kept.any():
-            raise ValueError("no run matches all that is selected")
-        part = Study((self.records[place] for place in np.flatnonzero(kept)), source=self.source)
+            problems = self._pairing.problems_of(listed(problems))
+        wanted = {"dim": dims, "function": functions, "group": groups}
+        places = matching(self._frame, {"solver": solvers, "problem": problems, **wanted})
+        part = self._part(self.records[place] for place in places)
         dropped = {f"Solver {name}" for name in {*self.solvers} - {*part.solvers}}
         dropped |= {f"Problem {name}" for name in {*self.problems} - {*part.problems}}
         part.settings = {name: text for name, text in self.settings.items() if name not in dropped}
-        part.looks = self.looks
         return part
 
     def summary(
@@ -164,7 +155,7 @@ class Study:
         expected number of evaluations to succeed, restarts included. `gaps` subtracts the optimum
         from the values, as is the default by function or group if the optima are known.
         """
-        keys = _chosen(by, self._frame.columns, "column")
+        keys = chosen(by, self._frame.columns, "column")
         if gaps is None:
             gaps = (
                 self.optima_known
@@ -189,7 +180,7 @@ class Study:
         a rank-sum test at the level `alpha`, with Holm's correction within the row.
         """
         if baseline is not None:
-            _chosen(baseline, self.solvers, "solver")
+            chosen(baseline, self.solvers, "solver")
         return paper_table(self._samples(budget, within), self.solvers, baseline, alpha)
 
     def ranking(self, budget: Budget = None, *, by: str | None = None) -> pd.DataFrame:
@@ -223,11 +214,7 @@ class Study:
     def common(self) -> "Study":
         """The runs on which the solvers are ranked: those on what they all ran."""
         runs = self._common.runs
-        if runs is self.records:
-            return self
-        part = Study(runs, self.settings, source=self.source)
-        part.looks = self.looks
-        return part
+        return self if runs is self.records else self._part(runs)
 
     def cautions(self, budget: Budget = None) -> list[str]:
         """What a reader must know before trusting the ranking, in sentences."""
@@ -366,14 +353,12 @@ class Study:
 
     @cached_property
     def _frame(self) -> pd.DataFrame:
-        options = dict.fromkeys(name for run in self.records for name in run.options)
-        columns = {name: [getattr(run, name) for run in self.records] for name in COLUMNS}
-        columns["function"] = [function_of(run)[0] for run in self.records]
-        for name in options:
-            values = [run.options.get(name) for run in self.records]
-            # Beside None, pandas would turn 5 into 5.0 and None into NaN.
-            columns[name] = [*map(str, values)] if None in values else values
-        return pd.DataFrame(columns)
+        return frame_of(self.records)
+
+    def _part(self, runs: Iterable[Run]) -> "Study":
+        part = Study(runs, self.settings, source=self.source)
+        part.looks = self.looks
+        return part
 
     def _matrix_of(self, runs: Sequence[Run]) -> RunMatrix:
         if not runs:
@@ -404,16 +389,3 @@ class Study:
     def _coloured(self, profile: _Profile) -> _Profile:
         profile.looks = [self.looks[name] for name in self.solvers]
         return profile
-
-
-def _listed(given: Any) -> list[Any]:
-    return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
-
-
-def _chosen(given: Any, names: Any, noun: str) -> list[Any]:
-    chosen, known = _listed(given), set(names)
-    for name in chosen:
-        if name not in known:
-            shown = ", ".join(map(str, names[:20])) + ", ..." * (len(names) > 20)
-            raise ValueError(f"the study has no {noun} {name!r}; it has {shown or 'none'}")
-    return chosen

@@ -48,7 +48,9 @@ def quartiles(values: Floats) -> Floats:
 
 @np.errstate(all="ignore")  # a group may hold infinities of both signs
 def summarise(runs: pd.DataFrame, by: Sequence[str]) -> pd.DataFrame:
-    """Statistics of `fun` in each group. `cost` is the evaluation that met the target, if any."""
+    """Statistics of `fun` in each group. `cost` is the evaluation that met the target: infinity
+    if none did, NaN if that cannot be known.
+    """
     success = np.isfinite(runs["cost"])
     groups = runs.assign(success=success, spent=runs["cost"].where(success, runs["nfev"])).groupby(
         list(by), sort=False, dropna=False
@@ -58,6 +60,9 @@ def summarise(runs: pd.DataFrame, by: Sequence[str]) -> pd.DataFrame:
         values[np.argsort(groups.ngroup().to_numpy(), kind="stable")],
         groups.size().cumsum().tolist()[:-1],
     )
+    is_known = groups["cost"].count() == groups.size()
+    # Expected running time (Auger and Hansen 2005): all that was spent, per success.
+    ert = (groups["spent"].sum() / groups["success"].sum()).fillna(np.inf)
     q1, median, q3 = np.transpose([quartiles(group) for group in members])
     return pd.DataFrame(
         {
@@ -70,9 +75,8 @@ def summarise(runs: pd.DataFrame, by: Sequence[str]) -> pd.DataFrame:
             "median": median,
             "q3": q3,
             "seconds": groups["seconds"].mean(),
-            "success_rate": groups["success"].mean(),
-            # Expected running time (Auger and Hansen 2005): all that was spent, per success.
-            "ert": (groups["spent"].sum() / groups["success"].sum()).fillna(np.inf),
+            "success_rate": groups["success"].mean().where(is_known),
+            "ert": ert.where(is_known),
         }
     )
 

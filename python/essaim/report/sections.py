@@ -175,7 +175,7 @@ def _tables(study: Study, table: pd.DataFrame, tests: pd.DataFrame, best: str) -
         Table(
             in_words(study.short_summary()),
             "Final values by problem and solver, less any optimum shown. Success means coming "
-            "within 1e-8 of the optimum, or of the best value found.",
+            "within 1e-8 of the optimum, or of the best value found, or reaching a set target.",
         ),
     ]
     if len(study.solvers) > _MOST_CURVES:  # the pairs grow as the square of the solvers

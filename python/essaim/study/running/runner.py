@@ -19,7 +19,7 @@ from essaim.study.running.archive import Archive
 from essaim.study.running.cases import Budget, Case
 from essaim.study.running.dispatch import Maker, make_runs
 from essaim.study.running.ioh_problems import IohObjective
-from essaim.study.running.releases import successors
+from essaim.study.running.releases import Succession
 from essaim.study.running.solvers import NamedSolver
 from essaim.study.storing import journal
 from essaim.study.storing.definitions import Definitions, SolverDefinition, present_versions
@@ -54,45 +54,36 @@ def conduct(
 ) -> _T:
     """What `gather` makes of the runs of these solvers on these problems, and their settings."""
     worker_count(workers)
-    named = _by_name(solvers, cases.values())
-    seeds = _read_seeds(seeds, len(named) * len(cases))
+    _check_solvers(solvers, cases.values())
+    seeds = _read_seeds(seeds, len(solvers) * len(cases))
     folder = None if path is None else Path(path).expanduser()
     stored = journal.Stored() if folder is None else journal.read(folder)
-    renamed, left_out = successors(named, stored, cases, seeds) if verify else ({}, set())
-    solvers = [it for name in named for it in (named[name], renamed.get(name)) if it is not None]
-    named = _by_name(solvers, ())
+    succession = Succession(solvers, stored.runs.values() if verify else (), cases, seeds)
+    named = _by_name(succession.solvers)
     maker = Maker(named, cases, sampled=None if folder is None else seeds[0])
     definitions = _define(maker, stored=folder is not None)
     archive = None if folder is None else Archive(folder, stored, definitions, cases, verify)
     runs: dict[Key, Run] = {} if archive is None else archive.runs
-    keys = [
-        key
-        for key in product(named, cases, seeds)
-        if key[0] not in left_out and (key[0] not in renamed or key in runs)
-    ]
+    shown = [name for name in named if name not in succession.hidden]
+    active = [name for name in named if name not in succession.retired]
     # Solvers take turns, so that a study which is cut short is still a fair one.
     missing = [
         (solver, problem, seed)
-        for problem, seed, solver in product(cases, seeds, maker.solvers)
-        if (solver, problem, seed) not in runs and solver not in renamed
+        for problem, seed, solver in product(cases, seeds, active)
+        if (solver, problem, seed) not in runs
     ]
-    for name in renamed:
-        if any(solver == renamed[name].name for solver, _, _ in missing):
-            print(
-                f"essaim: the stored runs of {name!r} are of another release, whose solvers "
-                f"differ. They are kept, and this release's are called {renamed[name].name!r}",
-                file=sys.stderr,
-            )
-
+    succession.announce({solver for solver, _, _ in missing})
     if archive is not None and not missing:  # The present versions will have made no run.
         definitions.versions = archive.versions
 
+    def finished() -> list[Run]:
+        return [runs[key] for key in product(shown, cases, seeds) if key in runs]
+
     def study() -> _T:
-        earlier = {} if archive is None else archive.versions
-        settings = definitions.settings(earlier)
-        for name in left_out:
+        settings = definitions.settings({} if archive is None else archive.versions)
+        for name in succession.hidden:
             del settings[f"Solver {name}"]
-        return gather((runs[key] for key in keys if key in runs), settings)
+        return gather(finished(), settings)
 
     def keep(run: Run) -> None:
         if archive is not None:
@@ -105,12 +96,13 @@ def conduct(
         with ExitStack() as cleanup:
             if archive is not None:
                 cleanup.enter_context(closing(archive)).open({key[1] for key in missing})
-            bar = _progress_bar(progress, len(keys), len(missing), cleanup)
+            total = len(active) * len(cases) * len(seeds)
+            bar = _progress_bar(progress, total, len(missing), cleanup)
             try:
                 make_runs(maker, missing, workers, keep)
             except BaseException as error:
                 # This replaces the `Result` of a solver that was in mid-run.
-                vars(error)["partial_result"] = study() if runs.keys() & keys else None
+                vars(error)["partial_result"] = study() if finished() else None
                 raise
         _report_crashes(runs[key] for key in missing)
     return study()
@@ -126,15 +118,18 @@ def _report_crashes(runs: Iterable[Run]) -> None:
         print(f"essaim: {crash_note(solver, len(messages), messages[0])}", file=sys.stderr)
 
 
-def _by_name(solvers: list[NamedSolver], cases: Iterable[Case]) -> dict[str, NamedSolver]:
+def _check_solvers(solvers: list[NamedSolver], cases: Iterable[Case]) -> None:
     if not solvers:
         raise ValueError("solvers is empty")
-    ((name, count),) = Counter(solver.name for solver in solvers).most_common(1)
-    if count > 1:
-        raise ValueError(f"{count} solvers are called {name!r}; each needs its own name")
     kinds = {(case.integers is None, case.feasibility is None): case for case in cases}
     for solver, case in product(solvers, kinds.values()):
         solver.check(case)
+
+
+def _by_name(solvers: list[NamedSolver]) -> dict[str, NamedSolver]:
+    ((name, count),) = Counter(solver.name for solver in solvers).most_common(1)
+    if count > 1:
+        raise ValueError(f"{count} solvers are called {name!r}; each needs its own name")
     return {solver.name: solver for solver in solvers}
 
 
