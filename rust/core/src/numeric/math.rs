@@ -2,7 +2,7 @@
 //!
 //! The polynomials are Chebyshev fits on the reduced ranges, within 4e-16.
 
-use std::f64::consts::{FRAC_1_SQRT_2, LOG2_E, PI};
+use std::f64::consts::{FRAC_1_SQRT_2, FRAC_PI_2, FRAC_PI_4, LOG2_E, PI, SQRT_2};
 
 use crate::numeric::simd::Lanes;
 
@@ -119,6 +119,36 @@ pub fn ln<V: Lanes>(x: V) -> V {
     let s = (mantissa - 1.0) / (mantissa + 1.0);
     let tail = s * s.squared() * polynomial(s.squared(), SERIES, 1.0) + k * LN_2_LOW;
     k * LN_2_HIGH + (s * 2.0 + tail)
+}
+
+/// ln(1 + x) for x >= 0. The second term makes up for the rounding of 1 + x.
+#[inline(always)]
+pub(crate) fn ln_1p<V: Lanes>(x: V) -> V {
+    let sum = x + 1.0;
+    (ln(sum) - (sum - 1.0 - x) / sum).when(x.below(x.like(f64::INFINITY)), x)
+}
+
+/// The arctangent of x >= 0, from the nearest of 0, pi / 4 and pi / 2.
+#[inline(always)]
+pub(crate) fn arctan<V: Lanes>(x: V) -> V {
+    // (atan(t) / t - 1) / t^2
+    const SERIES: [f64; 10] = [
+        -0.333_333_333_333_332_5,
+        0.199_999_999_998_984_07,
+        -0.142_857_142_660_966_2,
+        0.111_111_096_365_343_61,
+        -0.090_908_525_571_760_49,
+        0.076_910_551_583_931_5,
+        -0.066_496_136_952_916_69,
+        0.057_363_321_659_076_43,
+        -0.044_833_346_222_728_86,
+        0.022_750_526_993_361_67,
+    ];
+    let (is_low, is_high) = (x.below(x.like(SQRT_2 - 1.0)), x.like(SQRT_2 + 1.0).below(x));
+    let t = x.when(is_low, x.like(-1.0).when(is_high, x - 1.0))
+        / x.like(1.0).when(is_low, x.when(is_high, x + 1.0));
+    let base = x.like(0.0).when(is_low, x.like(FRAC_PI_2).when(is_high, x.like(FRAC_PI_4)));
+    base + (t * t.squared() * polynomial(t.squared(), SERIES, 1.0) + t)
 }
 
 /// Sorts as `f64::total_cmp` does, but as integers, which compare faster.
