@@ -214,12 +214,13 @@ class Columns:
                     f"the column {self.sheet.names[place]!r} gives each problem a row for each of "
                     f"{', '.join(sorted(set(cells)))}; keep the rows of one, and remove the column"
                 )
+        solvers = {self._plain[place] for place in self.results}
         others = [
             place
             for place in self.results
             if self._is_text(place)
             or (names.NO_SOLVER.fullmatch(self._plain[place]) and not self._is_lettered(place))
-            or self._is_cost_of_another(place)
+            or self._is_cost_of_another(place, solvers)
         ]
         if len(others) < len(self.results):
             self.guessed += others
@@ -228,7 +229,10 @@ class Columns:
     def _find_facts(self) -> None:
         """Take a loosely named column for the dimension or the optimum, if its cells fit."""
         for place in list(self.results):
-            name, rest = self._plain[place], [other for other in self.results if other != place]
+            name = self._plain[place]
+            if not (names.MAY_BE_DIMENSION.fullmatch(name) or names.MAY_BE_OPTIMUM.fullmatch(name)):
+                continue
+            rest = [other for other in self.results if other != place]
             if not rest or self.sheet.names[place].lower() == (self._options.value or "").lower():
                 continue
             if names.MAY_BE_DIMENSION.fullmatch(name) and "n" not in self.roles:
@@ -258,12 +262,10 @@ class Columns:
         name = self._plain[place]
         return len(name) == 1 and chr(ord(name) - 1) in self._plain
 
-    def _is_cost_of_another(self, place: int) -> bool:
+    def _is_cost_of_another(self, place: int, solvers: set[str]) -> bool:
         """Whether it is named like `PSO time`, beside `PSO`."""
-        name = self._plain[place]
-        return bool(names.COST_SUFFIX.search(name)) and any(
-            names.COST_SUFFIX.sub("", name) == self._plain[other] for other in self.results
-        )
+        stem, has_suffix = names.COST_SUFFIX.subn("", self._plain[place])
+        return bool(has_suffix) and stem in solvers
 
     def _is_whole(self, place: int) -> bool:
         with suppress(ValueError):

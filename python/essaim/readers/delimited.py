@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import compress, repeat
+from itertools import compress, islice, repeat, zip_longest
 from typing import Any
 
 import numpy as np
@@ -14,17 +14,21 @@ import pandas as pd
 from essaim.profiles.names import holds_words, role_of
 from essaim.readers import sheets
 from essaim.readers.files import check_cells
-from essaim.readers.numbers import USUAL_FAILURES, is_value
+from essaim.readers.numbers import FAILURE_WORDS, USUAL_FAILURES, is_value
 from essaim.readers.sheets import SAMPLE, NoTableError, Sheet
 
 SPACES = " "
 # So many rows are read as text, to find the header and which columns hold numbers.
 _OPENING_ROWS = SAMPLE
 _ROWS_JUDGED = 20
-_RULE = re.compile(r"[-+|: \t]+")
+_RULED = "-+|: \t"
+_WORD = re.compile(r"[^ \t]+")
 _QUOTED = re.compile(r'"(?<![^,;\t\n ]")[^"]*(?:""[^"]*)*"')
 _MEAN_AND_DEVIATION = re.compile(r"\d ?(±|\+/-) ?\d")
 _RESTORED = str.maketrans("\r\uffff", "\n\0")
+_NOT_NUMBERS = USUAL_FAILURES + [
+    case(word) for word in FAILURE_WORDS for case in (str.lower, str.upper, str.capitalize)
+]
 # Before 3.1, pandas' default parser can lose digits.
 _EXACT: dict[str, Any] = (
     {"float_precision": "round_trip"} if pd.__version__.startswith(("2.", "3.0.")) else {}
@@ -34,8 +38,9 @@ _EXACT: dict[str, Any] = (
 def read(text: str, decimal: str | None) -> Sheet:
     """The table in `text`, parted by tabs, semicolons, bars, commas or else spaces."""
     # From here on a row is a line, and nothing ends a string in C. `_parse` puts both back.
-    text = _QUOTED.sub(lambda cell: cell[0].replace("\n", "\r"), text).replace("\0", "\uffff")
-    lines = text.split("\n")
+    if '"' in text and "\n" in "".join(_QUOTED.findall(text)):
+        text = _QUOTED.sub(lambda cell: cell[0].replace("\n", "\r"), text)
+    lines = text.replace("\0", "\uffff").split("\n")
     opening = [line for line in lines[:SAMPLE] if line.strip()]
     fits = {delimiter: _fit(opening, delimiter) for delimiter in "\t;|,"}
     # Decimal commas can make as many numbers as the true delimiter, so the comma loses a tie.
@@ -69,7 +74,7 @@ def _sheet(lines: list[str], delimiter: str, decimal: str | None) -> Sheet:
     numbers = [
         number
         for number, line in enumerate(lines, 1)
-        if line.strip(filler) and not ("---" in line and _RULE.fullmatch(line))
+        if line.strip(filler) and not (line[0] in _RULED and _is_rule(line))
     ]
     kept = [lines[number - 1] for number in numbers]
     if delimiter == SPACES:
@@ -117,8 +122,12 @@ def _sizes(lines: list[str], delimiter: str) -> list[int]:
     """The number of cells in each line, which pandas does not tell."""
     bare = [_QUOTED.sub("q", line) if '"' in line else line for line in lines]
     if delimiter == SPACES:
-        return [len(re.findall(r"[^ \t]+", line)) for line in bare]
+        return [len(_WORD.findall(line)) for line in bare]
     return [count + 1 for count in map(str.count, bare, repeat(delimiter))]
+
+
+def _is_rule(line: str) -> bool:
+    return not line.strip(_RULED) and "---" in line
 
 
 def _is_comment(line: str, delimiter: str) -> bool:
@@ -144,9 +153,8 @@ def _numeric(header: list[str], rows: list[list[str]]) -> list[int]:
     """The columns that open with numbers, or blanks."""
     return [
         place
-        for place, name in enumerate(header)
-        if not holds_words(name)
-        and all(not cell or is_value(cell) for cells in rows[:5] for cell in cells[place:][:1])
+        for place, (name, *cells) in enumerate(islice(zip_longest(header, *rows[:5]), len(header)))
+        if not holds_words(name) and all(not cell or is_value(cell) for cell in cells)
     ]
 
 
@@ -156,8 +164,12 @@ def _parse(
     """Columns of text, and arrays for the `numeric` ones; None if those hold anything unusual."""
     check_cells(width * len(lines))
     text = "\n".join(lines)
+    is_escaped = "\r" in text or "\uffff" in text
+    if not (numeric or is_escaped or '"' in text):  # pandas takes 0.1 ms for each column
+        rows = [_WORD.findall(it) if delimiter == SPACES else it.split(delimiter) for it in lines]
+        return [list(map(str.strip, cells)) for cells in zip_longest(*rows, fillvalue="")]
     words = set(range(width)) - set(numeric)
-    failures: Any = dict.fromkeys(numeric, USUAL_FAILURES)
+    failures: Any = dict.fromkeys(numeric, _NOT_NUMBERS)
     try:
         frame: pd.DataFrame = pd.read_csv(
             io.BytesIO(text.encode()),
@@ -180,7 +192,7 @@ def _parse(
     kinds = [dtype.kind for dtype in frame.dtypes]
     if any(kinds[place] not in "if" for place in numeric):
         return None
-    if "\r" in text or "\uffff" in text:
+    if is_escaped:
         for place in words:
             frame[place] = frame[place].str.translate(_RESTORED)
     return [

@@ -160,7 +160,7 @@ def _merge_spellings(runs: pd.DataFrame, role: str) -> pd.DataFrame:
     spellings: dict[str, str] = {}
     first = {
         name: spellings.setdefault(normalize("NFKC", name).casefold(), name)
-        for name in runs[role].unique()
+        for name in runs[role].unique().tolist()
     }
     if len(spellings) == len(first):
         return runs

@@ -45,7 +45,7 @@ def _parse(cell: str, mark: str) -> float | None:
 
 def is_value(cell: str) -> bool:
     """Whether `cell` is a number, with either decimal mark, or spells out a failure."""
-    return bool(cell) and any(_parse(cell, mark) is not None for mark in ".,")
+    return bool(cell) and (_parse(cell, ".") is not None or _parse(cell, ",") is not None)
 
 
 def parse_all(
