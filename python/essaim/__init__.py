@@ -10,10 +10,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from essaim._core import __version__
-from essaim.problem import Problem
-from essaim.solve.optimizer import Optimizer
 from essaim.solve.result import Evaluations, History, Minimum, Result
-from essaim.solve.scipy_adapter import scipy_method
 from essaim.solve.solvers import abc, minimize, pso, sa
 
 __all__ = [
@@ -45,17 +42,25 @@ __all__ = [
 if TYPE_CHECKING:
     from essaim import functions, plot, profiles, study
     from essaim.fitting import FitResult, fit, least_squares
+    from essaim.problem import Problem
+    from essaim.solve.optimizer import Optimizer
+    from essaim.solve.scipy_adapter import scipy_method
     from essaim.study import Study, compare, read_logs, sweep
 else:
+    # Loaded on first use, so that a worker, or a script that only minimises, starts quickly.
+    _HOMES = {
+        "Optimizer": "solve.optimizer",
+        "Problem": "problem",
+        "scipy_method": "solve.scipy_adapter",
+        **dict.fromkeys(["FitResult", "fit", "least_squares"], "fitting"),
+        **dict.fromkeys(["Study", "compare", "read_logs", "sweep"], "study"),
+    }
 
     def __getattr__(name: str) -> object:
-        # Loaded on first use: most of these need the `analysis` extra, which is slow to import.
         if name in ("functions", "plot", "profiles", "study"):
             return import_module(f"essaim.{name}")
-        if name in ("Study", "compare", "read_logs", "sweep"):
-            return getattr(import_module("essaim.study"), name)
-        if name in ("FitResult", "fit", "least_squares"):
-            globals()[name] = getattr(import_module("essaim.fitting"), name)
+        if name in _HOMES:
+            globals()[name] = getattr(import_module(f"essaim.{_HOMES[name]}"), name)
             return globals()[name]
         raise AttributeError(f"module 'essaim' has no attribute {name!r}")
 

@@ -96,7 +96,14 @@ class Callee:
 class Misfit:
     """Makes f the loss of `(values - data) * weights`, or of the values if `data` is empty."""
 
-    def __new__(cls, loss: tuple[str, float], data: _Floats, weights: _Floats) -> Self: ...
+    def __new__(cls, loss: tuple[str, float], data: _Floats, weights: _Floats) -> Self:
+        """Empty `weights` are all 1."""
+
+    def always_failing(self) -> tuple[int, int, int] | None:
+        """If some residuals, but not all, have failed at every point so far.
+
+        The number of those points, the number of those residuals, and the index of the first.
+        """
 
 @final
 class Objective:
@@ -135,8 +142,16 @@ class Slopes:
     MOST_TRIES: ClassVar[int]
 
     def __new__(
-        cls, x: _Floats, lower: _Floats, upper: _Floats, varied: Sequence[int], allowance: float
-    ) -> Self: ...
+        cls,
+        x: _Floats,
+        lower: _Floats,
+        upper: _Floats,
+        varied: Sequence[int],
+        allowance: float,
+        count: int,
+    ) -> Self:
+        """`count` is the number of residuals. If it is not known, give 0: `x` then goes alone."""
+
     def ask(self) -> _Floats | None: ...
     def tell(self, rows: _Floats, residuals: Sequence[_Floats]) -> None: ...
     def finish(self) -> tuple[_Floats, _Floats, _Floats, _Floats, list[float], list[float]]:
@@ -169,6 +184,9 @@ class Search:
 
     def tell(self, places: _Counts, values: _Floats) -> None:
         """Take a row `[f, c...]` for each of any places. The last of a batch completes it."""
+
+    def tell_floats(self, places: _Counts, values: object) -> bool:
+        """`tell` f alone, if it is a plain sequence with a float for each place. Says if it was."""
 
     def wants_residuals(self, places: _Counts) -> bool:
         """Whether a solver needs the residuals at any of these places."""
@@ -220,8 +238,13 @@ class Search:
     def sample(self) -> _Floats:
         """`[x..., f, c...]` for each of them, end to end."""
 
-    def minima(self) -> tuple[list[tuple[_Floats, float, int]], int]:
-        """The `x`, value and count of each distinct minimum, and the number of starts."""
+    def minima(
+        self, changed_only: bool = False
+    ) -> tuple[list[tuple[_Floats, float, int]], int, int]:
+        """The `x`, value and count of each minimum, how many are left out, and the starts made.
+
+        With `changed_only`, those at the end that are as in the last such call are left out.
+        """
 
     def evaluations(self, start: int | None = None) -> tuple[_Floats, _Floats] | None:
         """Any kept points and values: all, or from `start` on and less those of an open batch."""

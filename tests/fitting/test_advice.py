@@ -2,6 +2,7 @@
 
 import io
 import math
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import essaim
@@ -69,6 +70,18 @@ def test_the_residual_that_spoils_a_search_is_named(is_pooled):
     assert result.nfev == len(calls) == len(result.evaluations.fun) <= 200
 
 
+@pytest.mark.parametrize("is_data", [True, False])
+def test_a_slow_search_names_a_nan_early_unless_it_moves(is_data, monkeypatch, recwarn):
+    def residuals(size, rate):
+        time.sleep(0.002)
+        return np.where(np.arange(len(T)) == (7 if is_data else int(rate) % 50), np.nan, size)
+
+    monkeypatch.setattr("essaim.objectives.residuals._SUSPECT_SECONDS", 0)
+    result = essaim.least_squares(residuals, BOUNDS, seed=1, max_evals=120)
+    assert result.nfev > 100
+    assert ["first at index 7" in str(it.message) for it in recwarn] == [True] * is_data
+
+
 def test_the_datum_at_which_a_model_always_fails_is_named():
     y = np.where(T == 0, np.nan, Y)
     result = essaim.fit(lambda t, a: a * np.log(abs(t - T[9])), T, y, [(1, 2)], seed=1)
@@ -94,7 +107,7 @@ def test_an_error_names_its_cause(changes, message):
 
 def test_an_overflow_in_math_comes_with_advice():
     def growth(t, size, rate):
-        return [size * math.exp(rate * time) for time in t]
+        return [size * math.exp(rate * moment) for moment in t]
 
     with pytest.raises(OverflowError, match="return NaN") as caught:
         essaim.fit(growth, T, Y, BOUNDS, seed=1)

@@ -156,3 +156,16 @@ def test_residuals_that_change_length_are_refused():
 def test_residuals_returned_to_minimize_point_to_least_squares(vectorized):
     with pytest.raises((TypeError, ValueError), match=r"essaim\.least_squares"):
         essaim.minimize(lambda x: x - Y, [(0, 3)], vectorized=vectorized)
+
+
+@pytest.mark.parametrize("count", [2, 96, 97, 250])
+def test_correlated_errors_are_whitened_at_any_size(count):
+    random = np.random.default_rng(count)
+    mixing = random.normal(size=(count, 2 * count))
+    sigma, t, y = mixing @ mixing.T, *random.normal(size=(2, count))
+    result = essaim.fit(lambda t, slope: slope * t, t, y, x0=[1], sigma=sigma, restarts=False)
+    whitened = np.linalg.solve(np.linalg.cholesky(sigma), result.x * t - y)
+    np.testing.assert_allclose(result.residuals, whitened, atol=1e-12)
+    sigma[-1, 0] += 0.1
+    with pytest.raises(ValueError, match="symmetric"):
+        essaim.fit(lambda t, slope: slope * t, t, y, x0=[1], sigma=sigma)

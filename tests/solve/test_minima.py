@@ -196,3 +196,18 @@ def test_a_small_budget_reaches_the_last_start_point(method, batch_size):
     x0 = [[1, 1, 1], [5, 5, 5], [30.1, -40.1, 10.1]]
     options = {"method": method, "batch_size": batch_size, "max_evals": 800, "seed": 1}
     assert essaim.minimize(fun, [(-100, 100)] * 3, x0=x0, **options).fun < -0.99
+
+
+def test_a_callback_sees_the_minima_of_its_moment():
+    def listed(result):
+        return [(it.x.tolist(), it.fun, it.count) for it in result.minima]
+
+    def solve(callback):
+        box, options = [(-5, 6)] * 2, {"seed": 1, "max_evals": 4000}
+        return essaim.pso(essaim.functions.rastrigin, box, callback=callback, **options)
+
+    seen = []
+    solve(seen.append)
+    assert len(seen[-1].minima) > 5
+    for result in seen[:: len(seen) // 10]:
+        assert listed(result) == listed(solve(lambda now, then=result: now.nit >= then.nit))

@@ -56,6 +56,20 @@ def test_misuse_is_an_error_that_does_no_harm():
         optimizer.ask()
 
 
+@pytest.mark.parametrize("batch_size", [None, 1, 50])
+@pytest.mark.parametrize(
+    "form",
+    [np.array, tuple, iter, lambda it: np.repeat(it, 2)[::2], lambda it: np.array(it, ">f8")],
+    ids=["array", "tuple", "iterator", "strided", "big-endian"],
+)
+def test_values_mean_the_same_in_any_form(form, batch_size):
+    options = {"method": "pso", "seed": 1, "max_evals": 400, "batch_size": batch_size}
+    optimizer = essaim.Optimizer(BOX, **options)
+    while not optimizer.done:
+        optimizer.tell(form([bumpy(x) for x in optimizer.ask()]))
+    assert_same(optimizer.result, essaim.minimize(bumpy, BOX, **options))
+
+
 def test_it_refuses_options_about_calling():
     with pytest.raises(TypeError, match="workers"):
         essaim.Optimizer(BOX, workers=2)

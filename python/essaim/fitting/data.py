@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from essaim.arrays import Floats
+from essaim.fitting.whitener import Whitener
 from essaim.objectives.residuals import Residuals
 
 Mask = NDArray[np.bool_]
@@ -23,8 +24,8 @@ class Data:
     """In the shape of `y`."""
     missing: Mask | None
     """None if no value is."""
-    whitener: Floats | None
-    """For correlated errors: the matrix that makes those of the values present independent."""
+    whitener: Whitener | None
+    """For correlated errors, of the values present."""
     blind: Mask | None
     """The values present whose `xdata` is NaN; None if there are none."""
     name: str
@@ -38,7 +39,8 @@ class Data:
         self, model: Any, loss: tuple[str, float], by_position: bool, vectorized: bool
     ) -> Residuals:
         """The objective of the fit."""
-        y, weights = _flat_floats(self.y), np.ones(self.y.size * (1 + self.is_complex))
+        y = _flat_floats(self.y)
+        weights = np.empty(0) if self.sigma is None and self.missing is None else np.ones(len(y))
         if self.sigma is not None:
             sigma = self.sigma.ravel()
             is_shared = self.is_complex and sigma.dtype.kind != "c"
@@ -89,9 +91,10 @@ class _ThroughPython:
                 )
         kept = slice(None) if data.missing is None else ~data.missing.ravel()
         residuals: Floats = (values - self.direct.data.reshape(-1, parts))[:, kept]
-        if data.whitener is None:
-            return residuals * self.direct.weights.reshape(-1, parts)[kept]
-        return data.whitener @ residuals
+        if data.whitener is not None:
+            return data.whitener(residuals)
+        weights = self.direct.weights
+        return residuals * weights.reshape(-1, parts)[kept] if weights.size else residuals
 
 
 def read_xdata(xdata: Any, model: object) -> Any:
@@ -116,7 +119,7 @@ def _holds_only_numbers(items: Any) -> bool:
 def read_data(xdata: Any, ydata: Any, sigma: Any) -> Data:
     y = _numbers("ydata", ydata)
     missing = None
-    if not np.isfinite(y).all():
+    if np.count_nonzero(np.isfinite(y)) < y.size:
         if np.isinf(y).any():
             raise ValueError(
                 f"ydata is infinite at {first_index(np.isinf(y))}; NaN leaves a point out"
@@ -129,7 +132,7 @@ def read_data(xdata: Any, ydata: Any, sigma: Any) -> Data:
     if sigma is not None:
         errors = _numbers("sigma", sigma)
         if y.ndim == 1 and errors.shape == (y.size, y.size) and y.size > 1:
-            whitener = _whitener(errors, missing)
+            whitener = Whitener(errors if missing is None else errors[~missing][:, ~missing])
             deviations = np.sqrt(np.abs(errors.diagonal()))
         else:
             deviations = _deviations(errors, y)
@@ -179,8 +182,8 @@ def _gaps_of(xdata: Any, shape: tuple[int, ...]) -> tuple[Mask | None, Mask | No
     if not hasattr(xdata, "__array__"):
         return None, None
     x = np.asanyarray(xdata)
-    masked = _aligned(np.ma.getmaskarray(x), shape) if np.ma.isMaskedArray(x) else None
-    if x.dtype.kind not in "fc" or not (is_nan := np.isnan(np.asarray(x))).any():
+    masked = _aligned(np.ma.getmaskarray(x), shape) if type(x) is not np.ndarray else None
+    if x.dtype.kind not in "fc" or not np.count_nonzero(is_nan := np.isnan(np.asarray(x))):
         return masked, None
     return masked, _aligned(is_nan, shape)
 
@@ -214,23 +217,6 @@ def _check_positive(deviations: NDArray[Any], missing: Mask | None) -> None:
             f"sigma must be above zero, but is {deviations[wrong][0]} at {first_index(wrong)}. "
             "Give that point an error, or make ydata NaN there to leave it out"
         )
-
-
-def _whitener(covariance: Floats, missing: Mask | None) -> Floats:
-    if missing is not None:
-        covariance = covariance[~missing][:, ~missing]
-    try:
-        scale = np.abs(covariance).max(initial=0)
-        if (
-            np.iscomplexobj(covariance)
-            or not (abs(covariance - covariance.T) <= 1e-8 * scale).all()
-        ):
-            raise np.linalg.LinAlgError
-        return np.asarray(np.linalg.inv(np.linalg.cholesky(covariance)), np.float64)
-    except np.linalg.LinAlgError:
-        raise ValueError(
-            "a matrix as sigma must be real, symmetric and positive definite"
-        ) from None
 
 
 def _flat_floats(array: NDArray[Any]) -> Floats:

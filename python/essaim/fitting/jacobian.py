@@ -27,6 +27,7 @@ class Jacobian:
     doubts: list[float]
     """How far the two chords of a column differ, as a share of it; NaN if it was not measured."""
     steps: list[float]
+    varied: list[int]
     senses: Sequence[Sense]
     points: list[Floats]
     costs: list[Floats]
@@ -35,8 +36,8 @@ class Jacobian:
 
 def varied(variables: Variables) -> list[int]:
     """The variables that have slopes: those that are neither fixed nor integers."""
-    is_free = (variables.lower < variables.upper).tolist()
-    return [j for j, is_integer in enumerate(variables.integers) if is_free[j] and not is_integer]
+    facts = zip(variables.lower.tolist(), variables.upper.tolist(), variables.integers, strict=True)
+    return [j for j, (low, high, is_integer) in enumerate(facts) if low < high and not is_integer]
 
 
 def reserve(variables: Variables, max_evals: int) -> int:
@@ -48,11 +49,15 @@ def reserve(variables: Variables, max_evals: int) -> int:
 
 
 def differentiate(
-    evaluator: Evaluator, result: Result, variables: Variables, allowance: float
+    evaluator: Evaluator, result: Result, variables: Variables, allowance: float, count: int
 ) -> Jacobian:
-    """The Jacobian at `result.x`, or as much as `allowance` evaluations give."""
+    """The Jacobian at `result.x`, or as much as `allowance` evaluations give.
+
+    `count` is the number of residuals, or 0 if it is not known.
+    """
     allowance = allowance if math.isfinite(result.fun) else 0
-    slopes = Slopes(result.x, variables.lower, variables.upper, varied(variables), allowance)
+    free = varied(variables)
+    slopes = Slopes(result.x, variables.lower, variables.upper, free, allowance, count)
     senses: Sequence[Sense] = ()
     batches, costs = [], []
     while (points := slopes.ask()) is not None:
@@ -63,4 +68,4 @@ def differentiate(
         counts = [len(each) > 0 for each in evaluated.residuals] if senses else slice(None)
         batches.append(points[counts])
         costs.append(rows[counts, 0])
-    return Jacobian(*slopes.finish(), senses, batches, costs)
+    return Jacobian(*slopes.finish(), free, senses, batches, costs)

@@ -2,6 +2,7 @@
 
 from dataclasses import fields
 from functools import cached_property
+from operator import attrgetter
 from typing import Any, Self
 
 import numpy as np
@@ -15,7 +16,8 @@ from essaim.fitting.uncertainty import Uncertainty, assess, weigh_for_loss
 from essaim.objectives.variables import Variables
 from essaim.solve.result import Evaluations, Result
 
-_FIELDS = [field.name for field in fields(Result)]
+_FIELDS = [field.name for field in fields(Result) if not field.kw_only]
+_fields_of = attrgetter(*_FIELDS)
 
 
 class FitResult(Result):
@@ -45,7 +47,7 @@ class FitResult(Result):
         is_absolute: bool,
         curve: Curve | None,
     ) -> Self:
-        self = cls(**{name: getattr(result, name) for name in _FIELDS})
+        self = cls(*_fields_of(result), params=result.params)
         self.nfev += sum(map(len, jacobian.points))
         if (kept := result.evaluations) is not None:
             points, costs = [kept.x, *jacobian.points], [kept.fun, *jacobian.costs]

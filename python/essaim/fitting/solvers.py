@@ -25,6 +25,7 @@ from essaim.solve.result import Result
 from essaim.solve.run import run_plan
 
 Loss = Literal["linear", "soft_l1", "huber", "cauchy", "arctan"]
+_LOSSES = get_args(Loss)
 
 # The Jacobian may overrun `max_time` by this share of it, or by so many seconds.
 _OVERTIME, _LEAST_SECONDS = 0.1, 0.2
@@ -130,8 +131,8 @@ def fit(
 
 
 def _read_loss(loss: object, f_scale: object) -> tuple[str, float]:
-    if not (isinstance(loss, str) and loss in get_args(Loss)):
-        raise ValueError(must_be("loss", f"one of {', '.join(map(repr, get_args(Loss)))}", loss))
+    if not (isinstance(loss, str) and loss in _LOSSES):
+        raise ValueError(must_be("loss", f"one of {', '.join(map(repr, _LOSSES))}", loss))
     return loss, read_positive("f_scale", f_scale)
 
 
@@ -165,7 +166,7 @@ def _solve(
         try:
             if not math.isfinite(result.fun) and result.nfev and allowance >= 1:
                 locate_failure(result, evaluator, curve)
-            jacobian = differentiate(evaluator, result, variables, allowance)
+            jacobian = differentiate(evaluator, result, variables, allowance, len(objective.data))
         except BaseException as error:
             vars(error)["partial_result"] = result
             raise

@@ -7,7 +7,7 @@ import numpy as np
 
 from essaim._core import Slopes
 from essaim.arrays import Floats
-from essaim.fitting.jacobian import Jacobian, varied
+from essaim.fitting.jacobian import Jacobian
 from essaim.objectives.variables import Variables
 
 FIXED, INTEGER = "fixed", "integer"
@@ -64,11 +64,10 @@ def assess(
     jacobian: Jacobian, x: Floats, cost: float, variables: Variables, is_absolute: bool
 ) -> Uncertainty:
     """The covariance is s^2 inv(J'J), within any equality constraints."""
-    free, dim, count = varied(variables), len(x), len(jacobian.residuals)
+    free, dim, count = jacobian.varied, len(x), len(jacobian.residuals)
     ranges = list(zip(x.tolist(), variables.lower.tolist(), variables.upper.tolist(), strict=True))
     notes, warnings = [FIXED if low == high else INTEGER for _, low, high in ranges], []
-    doubts = [jacobian.doubts[j] for j in free]
-    if free and all(map(math.isnan, doubts)):
+    if free and all(map(math.isnan, jacobian.doubts)):
         notes = ["" if j in free else note for j, note in enumerate(notes)]
         warnings.append(
             "There are no errors: the budget had no room for a Jacobian, or the function failed."
@@ -82,7 +81,7 @@ def assess(
         )
 
     # J'J loses half the digits, but differences have no more, and J is never copied.
-    gram = jacobian.columns @ jacobian.columns.T
+    gram = jacobian.columns.dot(jacobian.columns.T)
     lengths = [
         math.sqrt(it) if doubt < Slopes.NOISE else 0
         for it, doubt in zip(gram.diagonal().tolist(), jacobian.doubts, strict=True)
@@ -93,14 +92,13 @@ def assess(
         basis[j, column] = 1 / lengths[j] if lengths[j] else abs(ranges[j][0]) or 1
         if not lengths[j]:
             gram[j] = gram[:, j] = 0
-    units = basis.sum(axis=1, keepdims=True)
-    normals = jacobian.normals
+    axes, normals = basis, jacobian.normals
     if len(jacobian.constraints):
         normals = np.nan_to_num(normals, posinf=0, neginf=0)
         is_equality = np.array([sense == "equality" for sense in jacobian.senses])
         basis = basis @ _null_space(normals[:, is_equality].T @ basis)
     noise = [it if Slopes.AGREEMENT < it < Slopes.NOISE else 0 for it in jacobian.doubts]
-    seen, unseen = _split(gram, basis, units, noise)
+    seen, unseen = _split(gram, basis, axes, noise)
 
     dof = count - basis.shape[1]
     scatter = 1.0 if is_absolute else math.sqrt(cost / dof) if dof > 0 else math.nan
@@ -108,7 +106,7 @@ def assess(
     if math.isnan(scatter):
         unseen, scatter = [True] * dim, 0
         warnings.append("There are no more data than parameters, so nothing shows their noise.")
-    covariance = scatter**2 * (seen @ seen.T)
+    covariance = factor.dot(factor.T) if scatter else np.zeros((dim, dim))
     variances, reaches = covariance.diagonal().tolist(), [0.0] * dim
     for j in free:
         value, low, high = ranges[j]
@@ -142,16 +140,17 @@ def _null_space(normals: Floats) -> Floats:
 
 
 def _split(
-    gram: Floats, basis: Floats, units: Floats, noise: list[float]
+    gram: Floats, basis: Floats, axes: Floats, noise: list[float]
 ) -> tuple[Floats, list[bool]]:
     """The directions that the data see, each over its singular value, and who is in the others.
 
-    In `units`, each column of J has length 1, and `basis` is orthonormal.
+    In the units of the free variables' `axes`, the columns of J and of `basis` have length 1.
     """
-    squares, vectors = np.linalg.eigh(basis.T @ gram @ basis)
-    directions = basis @ vectors
+    squares, vectors = np.linalg.eigh(basis.T.dot(gram).dot(basis))
+    directions = basis.dot(vectors)
     if not any(noise) and (not len(squares) or squares[0] > _LEAST_SINGULAR_VALUE**2):
         return directions / np.sqrt(squares), [False] * len(basis)
+    units = axes.sum(axis=1, keepdims=True)
     values, parts = np.sqrt(abs(squares)), abs(directions) / np.where(units == 0, 1, units)
     floor = np.linalg.norm(parts.T * noise, axis=1) / 2
     is_seen = values > np.maximum(_LEAST_SINGULAR_VALUE, floor)

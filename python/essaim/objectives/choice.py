@@ -7,13 +7,13 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from essaim._core import Function
+from essaim._extra import is_instance
 from essaim.objectives.c_functions import read_c_function
 from essaim.objectives.constraints import Constraint
 from essaim.objectives.evaluators import Evaluator, LocalEvaluator, ThreadedEvaluator
 from essaim.objectives.functions import ProblemFunctions
 from essaim.objectives.residuals import Residuals
 from essaim.objectives.variables import Variables
-from essaim.problem import Problem
 
 if TYPE_CHECKING:
     from essaim.pool import Workers
@@ -59,7 +59,7 @@ def callable_form(fun: Any, args: tuple[object, ...]) -> tuple[Any, tuple[object
     c_function = read_c_function(fun, args)
     if c_function is not None:
         return c_function, ()
-    if isinstance(fun, Problem):
+    if is_instance(fun, "essaim.problem", "Problem"):
         raise TypeError("fun must be callable: pass problem.fun and problem.bounds")
     if not callable(fun):
         raise TypeError(f"fun must be callable, not {reprlib.repr(fun)}")

@@ -18,7 +18,7 @@ from essaim._core import Callee, Function, Misfit, Objective, Search
 from essaim.arrays import Floats
 from essaim.objectives.c_functions import CFunction
 from essaim.objectives.constraints import Constraint, identity_callee, linear_callee
-from essaim.objectives.residuals import Residuals
+from essaim.objectives.residuals import Residuals, warn_of_failures
 from essaim.objectives.unraisable import exceptions_from_c
 from essaim.objectives.values import LAYOUT, to_batch, to_columns, to_components, to_float
 from essaim.objectives.variables import Spread, Variables
@@ -78,6 +78,7 @@ class ProblemFunctions:
         self._core: Objective | None = None
         self._guard: AbstractContextManager[None] = nullcontext()
         self._from_numba: list[object] = []
+        self._watched: Misfit | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
         problem = self.fun, self.args, self.constraints, self.variables
@@ -143,6 +144,8 @@ class ProblemFunctions:
         core = self._compiled()
         with self._guard:
             search.advance(core, seconds, one_iteration)
+        if self._watched and not search.done and warn_of_failures(self._watched, search.seconds):
+            self._watched = None
 
     def _functions(self) -> list[Any]:
         return [self.fun, *(c.fun for c in self.constraints if c.calls_function)]
@@ -166,8 +169,8 @@ class ProblemFunctions:
             else:
                 callee = linear_callee(constraint.matrix, self.variables.landmarks())
             constraints.append((constraint.name, callee, constraint.limits()))
-        misfit = None if self.residuals is None else self.residuals.misfit()
-        return objective, misfit, constraints
+        self._watched = None if self.residuals is None else self.residuals.misfit()
+        return objective, self._watched, constraints
 
     def _callee(self, fun: Any, args: tuple[object, ...], constraint: str | None) -> Callee:
         """The fastest way to call the objective, or the constraint of this name."""

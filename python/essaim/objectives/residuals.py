@@ -1,6 +1,7 @@
 """An objective that returns many numbers: residuals, or a model's values at the data."""
 
 import math
+import warnings
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,6 +10,9 @@ import numpy as np
 from essaim._core import Misfit
 from essaim.arrays import Floats
 from essaim.objectives.values import LAYOUT, describe
+
+# Residuals that have failed at every point are named after so many points, and seconds.
+_SUSPECT_POINTS, _SUSPECT_SECONDS = 20, 1.0
 
 
 @dataclass(eq=False)
@@ -22,6 +26,7 @@ class Residuals:
     loss: tuple[str, float]
     data: Floats = field(default_factory=lambda: np.empty(0))
     weights: Floats = field(default_factory=lambda: np.empty(0))
+    """Empty if all are 1."""
     shape: tuple[int, ...] | None = None
     """That of the data, as the user gave them."""
     is_complex: bool = False
@@ -78,3 +83,21 @@ class Residuals:
         if long != wanted:
             raise ValueError(f"the model returned shape {each}, but ydata has shape {shape}")
         return values
+
+
+def warn_of_failures(misfit: Misfit, seconds: float) -> bool:
+    """Name the residuals that spoil a long search, and say whether it did.
+
+    The search goes on, since they may be finite in a small part of the box.
+    """
+    failing = misfit.always_failing() if seconds > _SUSPECT_SECONDS else None
+    if failing is None or failing[0] < _SUSPECT_POINTS:
+        return False
+    points, count, first = failing
+    warnings.warn(
+        f"{count} of the residuals failed (NaN or infinite) at each of the first {points} points, "
+        f"first at index {first}. If data are missing there, stop the search and leave them out",
+        RuntimeWarning,
+        stacklevel=1,
+    )
+    return True

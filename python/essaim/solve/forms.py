@@ -11,6 +11,8 @@ from essaim.arrays import Floats
 
 
 def read_flag(name: str, value: Any) -> bool:
+    if type(value) is bool:
+        return value
     if not isinstance(value, Integral | np.bool_) or value not in (0, 1):
         raise TypeError(must_be(name, "True or False", value))
     return bool(value)

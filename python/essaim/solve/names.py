@@ -24,11 +24,11 @@ def read_names(
     if x0 is None and integrality is None and names is None and type(bounds) is list:
         return None, bounds, options
     starts = named_starts(x0)
-    if isinstance(bounds, Mapping) or (bounds is None and starts):
+    if (type(bounds) is not list and isinstance(bounds, Mapping)) or (bounds is None and starts):
         ranges = {} if bounds is None else bounds
         names = _checked([*ranges] if bounds is not None else [*starts[0]])
         bounds = [_pair(name, ranges.get(name)) for name in names]
-    integers = _named_integers(integrality)
+    integers = None if integrality is None else _named_integers(integrality)
     if names is None:
         if starts or integers is not None:
             option = "x0" if starts else "integrality"

@@ -70,14 +70,14 @@ class Optimizer:
                 [constraint for constraint in plan.constraints if not constraint.guards],
             )
         )
-        self._asked: _Batch | None = None
-        self._is_waiting = False
+        self._passing: _Batch | None = None
+        self._waiting: Counts | None = None
 
     @property
     def done(self) -> bool:
         """Whether a stopping rule has been met."""
         if self._guards is not None:
-            self._open()  # The search may end among points that all fail a guard.
+            self._next_batch()  # The search may end among points that all fail a guard.
         return self._search.done
 
     @property
@@ -87,53 +87,67 @@ class Optimizer:
 
     def ask(self) -> Floats:
         """The `(n, d)` points to evaluate next: the same batch until it is told."""
-        self._open()
-        if self._asked is None:
+        search = self._search
+        if self._guards is None:
+            places, points = search.ask(search.batch_size)
+        else:
+            batch = self._next_batch()
+            places, points = batch.places, batch.points.copy()
+        if not len(places):
             raise RuntimeError(f"the search is over ({self.result.message}): check `done`")
-        self._is_waiting = True
-        return self._asked.points.copy()
+        self._waiting = places
+        return points
 
     def tell(self, values: Iterable[Any]) -> None:
         """Give a value for each point of the last `ask`, in order; NaN for one that failed."""
-        if self._asked is None or not self._is_waiting:
+        if self._waiting is None:
             raise RuntimeError("no points are waiting for values: call ask() before each tell()")
-        places, points, guarded, senses = self._asked
-        columns = [to_told_values(values, len(places))[:, np.newaxis], guarded]
+        is_plain = self._guards is None and self._constraints is None
+        if not (is_plain and self._search.tell_floats(self._waiting, values)):
+            self._tell_rows(to_told_values(values, len(self._waiting)))
+        self._passing = self._waiting = None
+        self._search.check_time()
+
+    def _tell_rows(self, costs: Floats) -> None:
+        places, points, guarded, senses = self._next_batch()
+        columns = [costs[:, np.newaxis], guarded]
         if self._constraints is not None:
             evaluated = self._constraints.evaluate(points)
             columns.append(evaluated.whole()[:, 1:])
             senses = senses + evaluated.senses
         tell(self._search, places, Evaluated(np.concatenate(columns, axis=1), senses, None))
-        self._asked, self._is_waiting = None, False
-        self._search.check_time()
 
-    def _open(self) -> None:
-        """Find the next points that pass the guards, unless the search ends first."""
-        while self._asked is None and not self._search.done:
-            if self._guards is None:
-                places, points = self._search.ask(self._search.batch_size)
-                self._asked = _Batch(places, points, points[:, :0], [])
-            else:
-                self._asked = self._screened(self._guards)
+    def _next_batch(self) -> _Batch:
+        """The same until it is told, and empty once the search has ended."""
+        if self._guards is not None and self._passing is None:
+            self._passing = self._screened(self._guards)
+        if self._passing is not None:
+            return self._passing
+        places, points = self._search.ask(self._search.batch_size)
+        return _Batch(places, points, points[:, :0], [])
 
     def _screened(self, guards: ProblemFunctions) -> _Batch | None:
         """The ready points that pass, up to `batch_size`; None if the search ends first."""
         size, passing = self._search.batch_size, None
         while not self._search.done:
             places, points = self._search.ask(size)
-            if passing is not None:
+            if passing is not None and size is not None:
                 is_new = ~np.isin(places, passing.places)
-                room = None if size is None else size - len(passing.places)
+                room = size - len(passing.places)
                 places, points = places[is_new][:room], points[is_new][:room]
                 if not len(places):
                     return passing
             evaluated = guards.evaluate(points)
             rows, senses = evaluated.whole(), evaluated.senses
             passed = (rows[:, 1 : 1 + senses.count("guard")] <= 0).all(axis=1)
-            tell(self._search, places[~passed], Evaluated(rows[~passed], senses, None))
-            if passed.any():
-                more = _Batch(places[passed], points[passed], rows[passed, 1:], senses)
+            if np.count_nonzero(failed := ~passed):
+                tell(self._search, places[failed], Evaluated(rows[failed], senses, None))
+                places, points, rows = places[passed], points[passed], rows[passed]
+            if len(places):
+                more = _Batch(places, points, rows[:, 1:], senses)
                 passing = more if passing is None else passing.joined(more)
+                if size in (None, len(passing.places)) and not self._search.done:
+                    return passing
             elif passing is None:
                 self._search.check_time()
         return None

@@ -160,9 +160,9 @@ def read_method(method: str | None, options: Mapping[str, Any]) -> str:
     """With no method, an option of a swarm chooses the particle swarm."""
     method = DEFAULT_METHOD if method is None else method
     check_method(method)
-    if method == "auto" and any(options[name] is not None for name in _SWARM_OPTIONS & {*options}):
-        return "pso"
-    return method
+    if method != "auto" or _SWARM_OPTIONS.isdisjoint(options):
+        return method
+    return "pso" if any(options.get(name) is not None for name in _SWARM_OPTIONS) else method
 
 
 def read_options(method: str, options: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import starmap
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -138,16 +139,17 @@ class Origin(NamedTuple):
 
 def result_of(search: Search, origin: Origin, follower: "Follower | None" = None) -> Result:
     x, values, maxcv, nfev, success, message = search.outcome()
-    history = History(*(search.history() if follower is None else follower.history(search)))
-    kept = search.evaluations() if follower is None else follower.evaluations(search)
-    population = search.population()
+    if follower is None:
+        found, _, starts = search.minima()
+        history, kept, minima = search.history(), search.evaluations(), [*starmap(Minimum, found)]
+    else:
+        minima, starts = follower.minima(search)
+        history, kept = follower.history(search), follower.evaluations(search)
     seed, variables = origin
-    result = Result(
-        x, values.item(0), nfev, search.nit, success, message, maxcv, seed, population, history
-    )
-    minima, result.starts = search.minima()
-    result.minima = [Minimum(*minimum) for minimum in minima]
-    result.noise, result.batch_size = search.noise, search.batch_size
+    # By position, which is quicker: a callback gets one of these at every iteration.
+    outcome = x, values.item(0), nfev, search.nit, success, message, maxcv, seed
+    course = search.population(), History(*history), minima, starts
+    result = Result(*outcome, *course, search.noise, search.batch_size)
     if kept is not None:
         result.evaluations = Evaluations(*kept)
     if variables.names is not None:
@@ -161,18 +163,27 @@ def attach_result(error: BaseException, search: Search, origin: Origin) -> None:
 
 
 class Follower:
-    """Gives a running search's history and evaluations at a cost in proportion to what is new."""
+    """Gives the lists of a running search at a cost in proportion to what is new in them."""
 
     def __init__(self) -> None:
         self._thinnings = 0
         self._history, self._evaluations = _Columns(), _Columns()
+        self._minima: list[Minimum] = []
 
-    def history(self, search: Search) -> Sequence[Any]:
+    def minima(self, search: Search) -> tuple[list[Minimum], int]:
+        """With the number of starts."""
+        changed, unchanged, starts = search.minima(True)
+        for x, _, _ in changed:
+            x.setflags(write=False)
+        self._minima[: len(self._minima) - unchanged] = starmap(Minimum, changed)
+        return self._minima.copy(), starts
+
+    def history(self, search: Search) -> Any:
         if search.history_thinnings != self._thinnings:
             self._thinnings, self._history = search.history_thinnings, _Columns()
         return self._history.extended(search.history(self._history.length))
 
-    def evaluations(self, search: Search) -> Sequence[Any] | None:
+    def evaluations(self, search: Search) -> Any:
         new = search.evaluations(self._evaluations.length)
         return None if new is None else self._evaluations.extended(new)
 
@@ -190,11 +201,12 @@ class _Columns:
         if self.length > start or not self._views:
             if not self._buffers or self.length > len(self._buffers[0]):
                 self._buffers = [
-                    np.resize(buffer, (2 * self.length, *buffer.shape[1:]))
-                    for buffer in self._buffers or new
+                    np.empty_like(it, shape=(2 * self.length, *it.shape[1:])) for it in new
                 ]
+                for buffer, old in zip(self._buffers, self._views, strict=False):
+                    buffer[:start] = old
             self._views = [buffer[: self.length] for buffer in self._buffers]
             for view, entries in zip(self._views, new, strict=True):
                 view[start:] = entries
-                view.flags.writeable = False
+                view.setflags(write=False)
         return self._views

@@ -10,17 +10,20 @@ use pythonize::{depythonize, pythonize};
 use serde::de::DeserializeOwned;
 
 use crate::clock::{Deadline, Stopwatch};
-use crate::objective::{Objective, Sitting};
+use crate::objective::{Objective, Sitting, plain_floats};
 use crate::value_error;
 
 type Vector<'py, T> = Bound<'py, PyArray1<T>>;
 type History<'py> = (Vector<'py, i64>, Vector<'py, f64>, Vector<'py, i64>);
+type Minima<'py> = (Vec<(Vector<'py, f64>, f64, u64)>, usize, u64);
 type Points<'py> = Bound<'py, PyArray2<f64>>;
 
 #[pyclass(module = "essaim._core")]
 pub struct Search {
     search: essaim_core::Search,
     stopwatch: Stopwatch,
+    /// The minima at the last call that asked for those that had changed.
+    shown: Vec<Minimum>,
 }
 
 /// The keywords that are fields of `T`.
@@ -36,6 +39,10 @@ fn elements<T: numpy::Element + Copy, D: numpy::ndarray::Dimension>(
 }
 
 impl Search {
+    fn timed_from(seconds: f64, search: essaim_core::Search) -> Self {
+        Self { search, stopwatch: Stopwatch::starting_at(seconds), shown: Vec::new() }
+    }
+
     fn points<'py>(&self, py: Python<'py>, data: Vec<f64>) -> PyResult<Points<'py>> {
         let dim = self.search.dim();
         let points = Array2::from_shape_vec((data.len() / dim, dim), data).map_err(value_error)?;
@@ -48,8 +55,8 @@ impl Search {
     #[new]
     #[pyo3(signature = (lower, upper, *, seed, x0=None, integrality=None, **settings))]
     fn new(
-        lower: PyReadonlyArray1<'_, f64>,
-        upper: PyReadonlyArray1<'_, f64>,
+        lower: &Vector<'_, f64>,
+        upper: &Vector<'_, f64>,
         seed: u64,
         x0: Option<PyReadonlyArray2<'_, f64>>,
         integrality: Option<Vec<bool>>,
@@ -60,8 +67,8 @@ impl Search {
             return Err(value_error("x0 is empty"));
         }
         let request = Request {
-            lower: &elements(&lower),
-            upper: &elements(&upper),
+            lower: &lower.to_vec()?,
+            upper: &upper.to_vec()?,
             integrality: integrality.as_deref(),
             starts: starts.as_ref().map(|(data, dim)| Rows::packed(data, *dim)),
             seed,
@@ -69,7 +76,7 @@ impl Search {
             options: &read(settings)?,
         };
         let search = essaim_core::Search::new(request).map_err(value_error)?;
-        Ok(Self { search, stopwatch: Stopwatch::starting_at(0.0) })
+        Ok(Self::timed_from(0.0, search))
     }
 
     fn declare(&mut self, senses: &Bound<'_, PyAny>) -> PyResult<()> {
@@ -82,8 +89,10 @@ impl Search {
         py: Python<'py>,
         most: Option<usize>,
     ) -> PyResult<(Vector<'py, i64>, Points<'py>)> {
-        let (mut places, mut data) = (Vec::new(), Vec::new());
-        for (place, point) in self.search.unanswered(most.unwrap_or(usize::MAX)) {
+        let (dim, ready) = (self.search.dim(), self.search.unanswered(most.unwrap_or(usize::MAX)));
+        let mut places = Vec::with_capacity(ready.len());
+        let mut data = Vec::with_capacity(ready.len() * dim);
+        for (place, point) in ready {
             places.push(place as i64);
             data.extend_from_slice(point);
         }
@@ -97,6 +106,17 @@ impl Search {
     ) -> PyResult<()> {
         let places: Vec<usize> = places.as_array().iter().map(|&place| place as usize).collect();
         self.search.answer(&places, &elements(&values)).map_err(value_error)
+    }
+
+    fn tell_floats(
+        &mut self,
+        places: &Vector<'_, i64>,
+        values: &Bound<'_, PyAny>,
+    ) -> PyResult<bool> {
+        let Some(values) = plain_floats(values, places.len()) else { return Ok(false) };
+        let places: Vec<usize> = places.to_vec()?.into_iter().map(|place| place as usize).collect();
+        self.search.answer(&places, &values).map_err(value_error)?;
+        Ok(true)
     }
 
     fn wants_residuals(&mut self, places: PyReadonlyArray1<'_, i64>) -> bool {
@@ -124,7 +144,7 @@ impl Search {
         let max_time = self.search.budget().limits.max_time;
         let deadline =
             Deadline::after(max_time.map_or(seconds, |most| seconds.min(most - self.seconds())));
-        let Self { search, stopwatch } = self;
+        let Self { search, stopwatch, .. } = self;
         objective.feed(py, Sitting { search, stopwatch, deadline, one_iteration })
     }
 
@@ -206,10 +226,20 @@ impl Search {
         PyArray1::from_iter(py, padded)
     }
 
-    fn minima<'py>(&self, py: Python<'py>) -> (Vec<(Vector<'py, f64>, f64, u64)>, u64) {
+    #[pyo3(signature = (changed_only=false))]
+    fn minima<'py>(&mut self, py: Python<'py>, changed_only: bool) -> Minima<'py> {
         let (minima, starts) = self.search.minima();
-        let entry = |it: Minimum| (PyArray1::from_vec(py, it.x), it.cost, it.count);
-        (minima.into_iter().map(entry).collect(), starts)
+        let pairs = minima.iter().rev().zip(self.shown.iter().rev());
+        let is_same = |(a, b): &(&Minimum, &Minimum)| {
+            changed_only && (a.cost, a.count, &a.x) == (b.cost, b.count, &b.x)
+        };
+        let unchanged = pairs.take_while(is_same).count();
+        let entry = |it: &Minimum| (PyArray1::from_slice(py, &it.x), it.cost, it.count);
+        let entries = minima[..minima.len() - unchanged].iter().map(entry).collect();
+        if changed_only {
+            self.shown = minima;
+        }
+        (entries, unchanged, starts)
     }
 
     #[pyo3(signature = (start=None))]
@@ -233,7 +263,7 @@ impl Search {
     #[staticmethod]
     fn from_bytes(state: &[u8]) -> PyResult<Self> {
         let (seconds, search) = postcard::from_bytes(state).map_err(value_error)?;
-        Ok(Self { search, stopwatch: Stopwatch::starting_at(seconds) })
+        Ok(Self::timed_from(seconds, search))
     }
 
     #[getter]

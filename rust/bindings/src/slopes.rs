@@ -25,14 +25,16 @@ impl Slopes {
 
     #[new]
     fn new(
-        x: PyReadonlyArray1<'_, f64>,
-        lower: PyReadonlyArray1<'_, f64>,
-        upper: PyReadonlyArray1<'_, f64>,
+        x: &Vector<'_>,
+        lower: &Vector<'_>,
+        upper: &Vector<'_>,
         varied: Vec<usize>,
         allowance: f64,
+        count: usize,
     ) -> PyResult<Self> {
-        let (x, lower, upper) = (x.to_vec()?, lower.as_slice()?, upper.as_slice()?);
-        Ok(Self(essaim_core::slopes::Slopes::new(x, lower, upper, &varied, allowance as usize)))
+        let (x, lower, upper) = (x.to_vec()?, lower.to_vec()?, upper.to_vec()?);
+        let allowance = allowance as usize;
+        Ok(Self(essaim_core::slopes::Slopes::new(x, &lower, &upper, &varied, allowance, count)))
     }
 
     fn ask<'py>(&self, py: Python<'py>) -> PyResult<Option<Table<'py>>> {

@@ -101,6 +101,8 @@ pub struct Slopes {
     /// Those of the last batch come first.
     axes: VecDeque<Axis>,
     allowance: usize,
+    /// The number of residuals, which sets that of the points in a batch; 0 if it is not known.
+    count: usize,
     /// `[f, c...]` and the residuals at `x`. Empty until they have been told.
     pub row: Vec<f64>,
     pub residuals: Vec<f64>,
@@ -113,13 +115,14 @@ pub struct Slopes {
 }
 
 impl Slopes {
-    /// Along the `varied` variables, from at most `allowance` evaluations.
+    /// Along the `varied` variables, from at most `allowance` evaluations of `count` residuals.
     pub fn new(
         x: Vec<f64>,
         lower: &[f64],
         upper: &[f64],
         varied: &[usize],
         allowance: usize,
+        count: usize,
     ) -> Self {
         let is_affordable = allowance > 2 * varied.len();
         let axes = varied
@@ -128,34 +131,36 @@ impl Slopes {
             .map(|&j| Axis::new(j, x[j], lower[j], upper[j]))
             .collect();
         let (doubts, steps) = (vec![f64::NAN; x.len()], vec![0.0; x.len()]);
-        Self { x, axes, allowance, doubts, steps, ..Self::default() }
+        Self { x, axes, allowance, count, doubts, steps, ..Self::default() }
     }
 
     /// The next points, one after the other; none when it has finished.
     pub fn ask(&self) -> Vec<f64> {
-        if self.row.is_empty() {
-            return self.x.repeat(self.allowance.min(1));
-        }
-        // No residuals means that the point itself has failed.
-        let at_once = RESIDUALS_AT_ONCE.checked_div(self.residuals.len()).map_or(0, |it| it.max(1));
-        let count = self.axes.len().min(at_once).min(self.allowance / 2);
-        let mut points = self.x.repeat(2 * count);
-        for (pair, axis) in points.chunks_exact_mut(2 * self.x.len()).zip(&self.axes) {
-            [pair[axis.index], pair[self.x.len() + axis.index]] = axis.places();
+        let centre = usize::from(self.row.is_empty()).min(self.allowance);
+        let at_once = RESIDUALS_AT_ONCE.checked_div(self.count).map_or(0, |it| it.max(1));
+        let pairs = self.axes.len().min(at_once).min((self.allowance - centre) / 2);
+        let (dim, mut points) = (self.x.len(), self.x.repeat(centre + 2 * pairs));
+        for (pair, axis) in points[centre * dim..].chunks_exact_mut(2 * dim).zip(&self.axes) {
+            [pair[axis.index], pair[dim + axis.index]] = axis.places();
         }
         points
     }
 
     /// Takes the row and the residuals of each point that was asked.
-    pub fn tell(&mut self, rows: &[f64], residuals: &[&[f64]]) {
+    pub fn tell(&mut self, mut rows: &[f64], mut residuals: &[&[f64]]) {
         self.allowance -= residuals.len();
-        if self.row.is_empty() {
-            (self.row, self.residuals) = (rows.to_vec(), residuals[0].to_vec());
-            self.columns = vec![0.0; self.x.len() * self.residuals.len()];
-            self.normals = vec![0.0; self.x.len() * (rows.len() - 1)];
-            return;
-        }
         let width = rows.len() / residuals.len();
+        if self.row.is_empty() {
+            (self.row, self.residuals) = (rows[..width].to_vec(), residuals[0].to_vec());
+            self.count = self.residuals.len();
+            self.columns = vec![0.0; self.x.len() * self.count];
+            self.normals = vec![0.0; self.x.len() * (width - 1)];
+            // No residuals means that the point itself has failed.
+            if self.count == 0 {
+                return;
+            }
+            (rows, residuals) = (&rows[width..], &residuals[1..]);
+        }
         for (rows, residuals) in rows.chunks_exact(2 * width).zip(residuals.chunks_exact(2)) {
             let (mut axis, rows) =
                 (self.axes.pop_front().expect("it was asked"), rows.split_at(width));

@@ -152,6 +152,14 @@ impl Interpreted {
     }
 }
 
+/// So many floats in a list, a tuple or a packed vector; `None` for anything else.
+pub fn plain_floats(given: &Bound<'_, PyAny>, count: usize) -> Option<Vec<f64>> {
+    let mut values = Vec::with_capacity(count);
+    let is_plain = append_array(given, |shape| shape == [count], &mut values)
+        || (!given.is_instance_of::<PyFloat>() && append_floats(given, &mut values));
+    (is_plain && values.len() == count).then_some(values)
+}
+
 /// Appends a packed float64 array whose shape fits, and says whether it was one.
 fn append_array(
     returned: &Bound<'_, PyAny>,

@@ -89,7 +89,10 @@ impl Linear {
 
     #[inline(always)]
     pub fn append(&self, point: &[f64], values: &mut Vec<f64>) {
-        values.extend(self.rows.iter().map(|row| row.times(point)));
+        // Unlike `extend`, this is inlined, which shows beside a product of a few nanoseconds.
+        for row in &self.rows {
+            values.push(row.times(point));
+        }
     }
 
     /// Whether row `index` needs a margin at this distance from its limit.

@@ -1,6 +1,7 @@
 //! The objective of a fit: from a function's values to residuals, and from those to a cost.
 
-use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Mutex, OnceLock};
 
 use essaim_core::Loss;
 use numpy::PyReadonlyArray1;
@@ -16,12 +17,15 @@ const MAX_JACOBIAN: usize = 1_000_000_000;
 #[pyclass(frozen, module = "essaim._core")]
 pub struct Misfit {
     loss: Loss,
-    /// What the values should be, and the weight of each; 0 leaves one out. Both are empty if the
-    /// values are the residuals.
+    /// What the values should be, and the weight of each; 0 leaves one out. There are no data if
+    /// the values are the residuals, and no weights if all are 1.
     data: Vec<f64>,
     weights: Vec<f64>,
     /// The number of residuals at the first point.
     count: OnceLock<usize>,
+    has_succeeded: AtomicBool,
+    /// Until then: the number of points, and the residuals that were not finite at any of them.
+    failures: Mutex<(usize, Vec<usize>)>,
 }
 
 impl Misfit {
@@ -44,12 +48,34 @@ impl Misfit {
         }
         costs.clear();
         for residuals in values.chunks_exact_mut(count) {
-            for ((r, data), &weight) in residuals.iter_mut().zip(&self.data).zip(&self.weights) {
-                *r = if weight == 0.0 { 0.0 } else { (*r - data) * weight };
+            let pairs = residuals.iter_mut().zip(&self.data);
+            if self.weights.is_empty() {
+                pairs.for_each(|(r, data)| *r -= data);
+            } else {
+                for ((r, data), &weight) in pairs.zip(&self.weights) {
+                    *r = if weight == 0.0 { 0.0 } else { (*r - data) * weight };
+                }
             }
-            costs.push(self.loss.cost(residuals));
+            let cost = self.loss.cost(residuals);
+            if !self.has_succeeded.load(Ordering::Relaxed) {
+                self.note(cost, residuals);
+            }
+            costs.push(cost);
         }
         Ok(())
+    }
+
+    #[cold]
+    fn note(&self, cost: f64, residuals: &[f64]) {
+        if cost.is_finite() {
+            return self.has_succeeded.store(true, Ordering::Relaxed);
+        }
+        let (points, failing) = &mut *self.failures.lock().expect("no panic holds this lock");
+        if *points == 0 {
+            *failing = (0..residuals.len()).collect();
+        }
+        failing.retain(|&index| !residuals[index].is_finite());
+        *points += 1;
     }
 
     #[cold]
@@ -85,6 +111,15 @@ impl Misfit {
             data: data.to_vec()?,
             weights: weights.to_vec()?,
             count: OnceLock::new(),
+            has_succeeded: false.into(),
+            failures: Mutex::default(),
         })
+    }
+
+    fn always_failing(&self) -> Option<(usize, usize, usize)> {
+        let (points, failing) = &*self.failures.lock().expect("no panic holds this lock");
+        let is_failing = !self.has_succeeded.load(Ordering::Relaxed);
+        let first = failing.first().filter(|_| is_failing && Some(failing.len()) < self.count())?;
+        Some((*points, failing.len(), *first))
     }
 }

@@ -16,6 +16,7 @@ pub use callee::Callee;
 use callee::Kind;
 pub use compiled::{extend_address, fail_evaluation};
 use essaim_core::{Asked, Rows, Search};
+pub use interpreted::plain_floats;
 use limits::{Constraint, Limit};
 pub use misfit::Misfit;
 use numpy::prelude::*;

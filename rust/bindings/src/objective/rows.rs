@@ -219,14 +219,13 @@ impl Functions {
 
     /// Writes the rows of the points that were last called.
     #[inline(always)]
-    fn write(&self, room: &Room, asked: Asked<'_>, width: usize) -> PyResult<()> {
+    fn write(&self, room: &mut Room, asked: Asked<'_>, width: usize) -> PyResult<()> {
         let Asked { points, values: rows, residuals } = asked;
         if self.lone_objective().is_some() {
             rows.copy_from_slice(&room.objective.values);
             return Ok(());
         }
         let guard_count = if self.guarding == 0 { 0 } else { room.guards.len() / points.len() };
-        let costs = if self.misfit.is_some() { &room.costs } else { &room.objective.values };
         let mut place_passed = 0;
         for (place, point) in points.iter().enumerate() {
             let row = &mut rows[place * width..][..width];
@@ -238,10 +237,15 @@ impl Functions {
                     continue;
                 }
             }
+            let costs = if self.misfit.is_some() { &room.costs } else { &room.objective.values };
             row[0] = costs.get(place_passed).copied().unwrap_or(f64::NAN);
             if let Some(wanted) = residuals.get_mut(place) {
                 let count = room.objective.values.len() / costs.len();
-                room.objective.values[place_passed * count..][..count].clone_into(wanted);
+                if points.len() == 1 {
+                    std::mem::swap(&mut room.objective.values, wanted);
+                } else {
+                    room.objective.values[place_passed * count..][..count].clone_into(wanted);
+                }
             }
             let mut rest = &mut row[1 + guard_count..];
             for (constraint, scratch) in self.constraints.iter().zip(&room.constraints) {
@@ -283,10 +287,27 @@ impl Evaluate for Functions {
     type Room = Room;
 
     fn evaluate(&self, room: &mut Room, asked: Asked<'_>, deadline: Deadline) -> Progress {
-        let Asked { points, values, residuals } = asked;
+        // A chunk that is known to be one point compiles to no loops over points.
+        if self.chunk == 1 {
+            self.in_chunks(room, asked, deadline, |_| 1)
+        } else {
+            self.in_chunks(room, asked, deadline, |left| self.next_chunk(left))
+        }
+    }
+}
+
+impl Functions {
+    #[inline(always)]
+    fn in_chunks(
+        &self,
+        room: &mut Room,
+        Asked { points, values, residuals }: Asked<'_>,
+        deadline: Deadline,
+        next_chunk: impl Fn(usize) -> usize,
+    ) -> Progress {
         let (width, mut done) = (values.len() / points.len(), 0);
         while done < points.len() {
-            let end = done + self.next_chunk(points.len() - done);
+            let end = done + next_chunk(points.len() - done);
             let chunk = Asked {
                 points: points.slice(done..end),
                 values: &mut values[done * width..end * width],

@@ -111,7 +111,11 @@ impl Search {
                 None => &mut self.batch.values[place * width..][..width],
             };
             room.copy_from_slice(row);
-            self.tell(place..place + 1);
+        }
+        // Each `tell` looks through a whole round, so there must not be one for every point.
+        match self.rounds {
+            Some(_) => self.tell_rounds(places.iter().copied()),
+            None => places.iter().for_each(|&place| self.tell(place..place + 1)),
         }
         Ok(())
     }

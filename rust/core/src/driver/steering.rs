@@ -1,8 +1,6 @@
 //! What happens between batches: values go to the archive, the stopping rules are checked, and the
 //! portfolio is asked for tasks.
 
-use std::ops::Range;
-
 use super::Search;
 use super::batch::Batch;
 use super::rounds::Rounds;
@@ -185,7 +183,7 @@ impl Search {
         self.advance_rounds();
     }
 
-    pub(super) fn tell_rounds(&mut self, places: Range<usize>) {
+    pub(super) fn tell_rounds(&mut self, places: impl Iterator<Item = usize>) {
         let rounds = self.rounds.as_mut().expect("the caller has looked");
         places.for_each(|place| rounds.tell(place, &self.problem));
         if self.stop.is_none() {

@@ -65,9 +65,7 @@ impl Jacobian {
     }
 
     /// Writes a probe for each axis, after the point itself if its residuals are not known.
-    pub fn place_probes(&mut self, domain: &Domain, batch: &mut Matrix) {
-        // The old columns go before the new ones come.
-        self.columns = Vec::new();
+    pub fn place_probes(&self, domain: &Domain, batch: &mut Matrix) {
         let point = &self.here.point;
         batch.resize(0);
         if self.residuals.is_empty() {
@@ -141,6 +139,12 @@ impl Jacobian {
     /// J'v.
     pub fn transposed_times(&self, v: &[f64]) -> Vec<f64> {
         self.columns.iter().map(|column| dot(column, v)).collect()
+    }
+
+    /// The old columns, emptied, as room for new residuals: fresh memory is slow to touch.
+    pub fn take_room(&mut self) -> Vec<Vec<f64>> {
+        self.columns.iter_mut().for_each(Vec::clear);
+        std::mem::take(&mut self.columns)
     }
 
     /// Frees all that grows with the number of residuals.

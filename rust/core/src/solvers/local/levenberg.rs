@@ -340,7 +340,10 @@ impl Solver for Levenberg {
     fn ask(&mut self, context: &mut Context<'_>) {
         match self.phase {
             Phase::Choosing => return,
-            Phase::Probing => self.jacobian.place_probes(context.domain, &mut self.batch),
+            Phase::Probing => {
+                self.jacobian.place_probes(context.domain, &mut self.batch);
+                *context.residuals = self.jacobian.take_room();
+            }
             Phase::Stepping | Phase::Correcting(..) => {}
         }
         context.residuals.resize(self.batch.len(), Vec::new());
