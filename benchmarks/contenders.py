@@ -6,6 +6,8 @@ Each run includes its set-up, never stops early, and reports the evaluations tha
 from collections.abc import Callable
 from typing import Any
 
+import cma
+import cmaes
 import essaim
 import numpy as np
 import pygmo
@@ -100,6 +102,48 @@ def python_peers(
         "sezgi": sezgi_run(engine, fun, dim, evals, population),
         "colonyx": _colonyx(engine, on_lists, dim, evals, population),
     }
+
+
+def ask_and_tell(fun: Callable, bounds: Any, evals: int, **options: Any) -> Run:
+    """`essaim.Optimizer` on an objective that takes a batch of points."""
+
+    def run() -> int:
+        optimizer = essaim.Optimizer(bounds, max_evals=evals, seed=1, **options)
+        while not optimizer.done:
+            optimizer.tell(fun(optimizer.ask()))
+        return optimizer.result.nfev
+
+    return run
+
+
+def ask_and_tell_peers(
+    fun: Callable, dim: int, evals: int, population: int | None
+) -> dict[str, Run]:
+    """The `cmaes` package and pycma, in the box. Each starts again when it has converged."""
+    start, spread = np.ones(dim), (HIGH - LOW) / 4
+
+    def with_cmaes() -> int:
+        box, spent = np.tile([LOW, HIGH], (dim, 1)), 0
+        while spent < evals:
+            method = cmaes.CMA(start, spread, box, seed=1 + spent, population_size=population)
+            while spent < evals and not method.should_stop():
+                points = [method.ask() for _ in range(method.population_size)]
+                method.tell(list(zip(points, fun(np.array(points)).tolist(), strict=True)))
+                spent += len(points)
+        return spent
+
+    def with_pycma() -> int:
+        options, spent = {"bounds": [LOW, HIGH], "verbose": -9}, 0
+        options |= {"popsize": population} if population else {}
+        while spent < evals:
+            method = cma.CMAEvolutionStrategy(start, spread, options | {"seed": 1 + spent})
+            while spent < evals and not method.stop():
+                points = method.ask()
+                method.tell(points, fun(np.array(points)).tolist())
+                spent += len(points)
+        return spent
+
+    return {"cmaes": with_cmaes, "pycma": with_pycma}
 
 
 def repeated(call: Callable[[], object], times: int, work: int = 1) -> Run:

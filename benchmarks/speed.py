@@ -25,6 +25,8 @@ from contenders import (
     ENGINES,
     HIGH,
     LOW,
+    ask_and_tell,
+    ask_and_tell_peers,
     batch_squares,
     looped_squares,
     ours,
@@ -192,6 +194,20 @@ def batch(cli: Namespace) -> None:
     print_table("`functions.rastrigin` on an array, per row", ["shape", *COLUMNS], rows)
 
 
+def optimizer(cli: Namespace) -> None:
+    """The objective is built-in Rastrigin, whose time is left in, for both sides."""
+    rows = []
+    for dim, batch_size in product(cli.dims or [2, 10, 30, 100], (None, 32)):
+        # A peer's cost for each point is steady, so a short run tells it.
+        peers = ask_and_tell_peers(functions.rastrigin, dim, 2000, batch_size)
+        for method in ("auto", "cmaes"):
+            options = {"method": method, "batch_size": batch_size}
+            mine = ask_and_tell(functions.rastrigin, [(LOW, HIGH)] * dim, 1000 * dim, **options)
+            rows.append([method, dim, batch_size, *race(mine, peers, 10, cli)[1]])
+    title = "`Optimizer` on 1,000 d evaluations, against `cmaes` and pycma"
+    print_table(title, ["method", "d", "batch_size", *COLUMNS], rows)
+
+
 def adaptive(cli: Namespace) -> None:
     rows = []
     for engine, dim in product(cli.engines, cli.dims or [10, 13, 30, 1000]):
@@ -263,6 +279,7 @@ SECTIONS = {
     "constrained": constrained,
     "small": small,
     "batch": batch,
+    "optimizer": optimizer,
     "adaptive": adaptive,
     "growth": growth,
     "memory": partial(memory, variant="classic"),

@@ -2,6 +2,7 @@
 
 from harness import best_times, nanoseconds, print_table, section_parser, verdict  # isort: skip
 
+import os
 import subprocess
 import sys
 import tempfile
@@ -95,7 +96,11 @@ def recorder() -> None:
 
 def importing() -> None:
     command = [sys.executable, "-c", IMPORT]
-    outputs = [subprocess.check_output(command, text=True).split() for _ in range(7)]
+    # An installed package has its bytecode, so the first run may write it.
+    with tempfile.TemporaryDirectory() as cache:
+        settings = os.environ | {"PYTHONPYCACHEPREFIX": cache, "PYTHONDONTWRITEBYTECODE": ""}
+        run = partial(subprocess.check_output, command, text=True, env=settings)
+        outputs = [run().split() for _ in range(8)]
     seconds, loaded = min(float(output[0]) for output in outputs), outputs[0][1:]
     row = [f"{seconds * 1e3:.1f}", ", ".join(loaded) or "none", "30"]
     header = ["ms on top of NumPy", "Heavy libraries loaded", "Under", "Verdict"]
