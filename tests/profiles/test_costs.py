@@ -66,7 +66,9 @@ def test_bad_dimensions(dims):
         profiles.data([[1]], dims)
 
 
-@pytest.mark.parametrize(("missing", "module"), [("pandas", "profiles"), ("matplotlib", "plot")])
+@pytest.mark.parametrize(
+    ("missing", "module"), [("pandas", "profiles"), ("matplotlib", "plot"), ("greenlet", "study")]
+)
 def test_a_missing_library_names_the_extra(missing, module):
     code = f"import sys; sys.modules[{missing!r}] = None; import essaim.{module}"
     outcome = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)

@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING
 
 from essaim._extra import require_analysis
 from essaim.study.run import Run
-from essaim.study.running.baselines import pycma_solver, random_search, scipy_solver
 
 require_analysis("pandas", "scipy", "matplotlib", "jinja2", "greenlet")
+
+from essaim.study.running.baselines import pycma_solver, random_search, scipy_solver  # noqa: E402
 
 __all__ = [
     "Run",
