@@ -20,7 +20,7 @@ class Problem:
         group: A label by which results can be split, such as `"multimodal"`.
         true_fun: `fun` without its noise, by which a noisy problem is scored exactly.
         target: A value that is good enough: a run of a study ends when it gets there, and
-            scores this value.
+            ties with all that do.
 
     >>> import essaim
     >>> problem = essaim.Problem(lambda x: x[0] ** 2, [(-1, 2)], name="parabola", optimum=0)

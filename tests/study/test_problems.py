@@ -148,19 +148,28 @@ def test_runs_that_reach_the_target_tie_and_differ_in_cost(optimum, tmp_path):
     work = partial(compare, solvers, problem, seeds=8, path=tmp_path)
     for study in (work(), work(), Study.load(tmp_path)):
         summary, areas = study.summary(by="solver"), study.ranking()["area"]
-        assert summary["median"].tolist() == [1, 1, 4]
+        assert summary["median"].tolist() == [0.9**2, 0, 4]
         assert summary["ert"].tolist() == [1, 2, np.inf]
         assert areas["quick"] == areas["deep"] > areas["no"]
         assert study.rank_tests()["winner"].isna().tolist() == [True, False, False]
         assert study.performance_profile(0, reference="optimum")(2).tolist() == [1, 1, 0]
 
 
-def test_a_target_ends_a_run_in_rust_where_it_ends_one_in_python():
-    def ends(fun):
-        study = compare(essaim.pso, Problem(fun, BOX, "p", target=0.01), seeds=5)
-        return [(run.nfev, run.history_fun.tolist()) for run in study.records]
+@pytest.mark.parametrize("optimum", np.linspace(-999, 999, 8))
+def test_a_target_at_the_last_precision_is_reached_whatever_the_rounding(optimum):
+    target = np.nextafter(optimum + 1e-8, np.inf)
+    problem = Problem(lambda x: optimum + squares(x), BOX, "p", optimum, target=target, x0=[4, 4])
+    study = compare({"it": visiting([0, 0])}, problem, seeds=1)
+    assert (study.records[0].fun, study.target_profile()(1), study.table().iloc[0, 0]) == (
+        optimum,
+        1,
+        "0",
+    )
 
-    assert ends(essaim.functions.rastrigin) == ends(lambda x: essaim.functions.rastrigin(x))
+
+def test_precisions_beyond_the_target_are_not_reached_by_overshooting():
+    problem = Problem(squares, BOX, "p", 0, target=1, x0=[4, 4])
+    assert compare(visiting([0, 0]), problem, seeds=1).target_profile([2, 0.5])(1) == 0.5
 
 
 @settings(max_examples=60)

@@ -1,3 +1,4 @@
+import inspect
 import json
 import os
 import random
@@ -379,3 +380,15 @@ def test_a_study_of_format_1_still_opens_after_an_accepted_edit(tmp_path):
         work()
     work(verify=False)
     assert len(Study.load(tmp_path).records) == 7
+
+
+@pytest.mark.skipif(sys.version_info[:2] != (3, 11), reason="the fixture digests its bytecode")
+def test_a_solver_edited_since_the_first_release_is_refused(tmp_path):
+    shutil.copytree(FIXTURE, tmp_path, dirs_exist_ok=True)
+    scope = {"__name__": "users_script"}
+    exec(inspect.getsource(halving).replace("x0 * factor", "x0 / factor"), scope)
+    work = partial(sweep, scope["halving"], {"factor": [0.5]}, bowl(), max_evals=4, path=tmp_path)
+    with pytest.raises(ValueError, match="the code of halving has changed"):
+        work(seeds=3)
+    work(seeds=3, verify=False)
+    assert len(work(seeds=4).records) == 4

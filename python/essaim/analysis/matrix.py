@@ -77,6 +77,10 @@ class RunMatrix:
         counts = self.budgets(budget).tolist()
         return self._spread([run.best_after(n) for run, n in zip(self.runs, counts, strict=True)])
 
+    def tied(self, values: Floats) -> Floats:
+        """Values by row, raised to the target. How far a stopped run overshot it is chance."""
+        return np.where(self.targets > values.T, self.targets, values.T).T
+
     def of_runs(self, cells: Floats) -> Floats:
         """The entries of an array over the cells, in the order of the runs."""
         return cells[self.rows, self.columns]

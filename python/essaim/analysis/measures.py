@@ -70,9 +70,9 @@ def samples(
     several = (np.bincount(matrix.functions[firsts]) > 1)[matrix.functions]
     known = ~np.isnan(matrix.optima)
     offsets = np.where(known | several, np.nan_to_num(matrix.references()), 0)
-    values = matrix.values(budget)
+    values = matrix.tied(matrix.values(budget))
     floors = matrix.floors()[:, None]
-    solved = values <= floors + precisions(matrix, within)[:, None]
+    solved = values <= _rounded_up(floors + precisions(matrix, within)[:, None])
     gaps = matrix.of_runs(np.where(solved, floors, values) - offsets[:, None])
     cells = matrix.functions[matrix.rows] * values.shape[1] + matrix.columns
     order = np.argsort(cells, kind="stable")
@@ -86,10 +86,10 @@ def samples(
 def quality_profile(
     matrix: RunMatrix, solvers: Sequence[str], budget: Budget, strong: bool, reference: str
 ) -> profiles.QualityProfile:
-    values = matrix.values(budget)
+    values = matrix.tied(matrix.values(budget))
     return profiles.quality(
         values,
-        matrix.f0,
+        matrix.tied(matrix.f0),
         strong,
         _reference(matrix, values, reference, strong),
         groups=matrix.functions,
@@ -102,17 +102,19 @@ def costs(matrix: RunMatrix, tolerance: float, reference: str) -> Floats:
     """The evaluations to leave `tolerance` of the starting gap."""
     if not 0 <= tolerance <= 1:
         raise ValueError(f"tolerance must lie between 0 and 1, not {tolerance!r}")
-    least = _reference(matrix, matrix.values(), reference)
+    least = _reference(matrix, matrix.tied(matrix.values()), reference)
     with np.errstate(all="ignore"):
         enough = np.minimum(least + tolerance * (matrix.f0 - least), matrix.f0)
-    return matrix.costs(np.where(enough < matrix.targets, matrix.targets, enough))
+    return matrix.costs(matrix.tied(enough))
 
 
 def target_profile(
     matrix: RunMatrix, solvers: Sequence[str], gaps: ArrayLike | None
 ) -> profiles.CostProfile:
     above = np.outer(matrix.units(), _TARGET_GAPS) if gaps is None else np.ravel(gaps)
-    paid = matrix.costs(matrix.references()[:, None] + above)
+    levels = matrix.references()[:, None] + above
+    levels[_rounded_up(levels) < matrix.targets[:, None]] = -np.inf  # Runs stop before these.
+    paid = matrix.costs(levels)
     # A data profile, made in place: with a cost for each target, copies would take much memory.
     paid /= matrix.dims[:, None, None] + 1
     weights = None if matrix.weights is None else matrix.weights.T.repeat(paid.shape[2], axis=1)
@@ -144,6 +146,11 @@ def convergence(
         quartiles.append(statistics.quartiles(best))
     index = pd.MultiIndex.from_product([solvers, budgets], names=["solver", "nfev"])
     return pd.DataFrame(np.hstack(quartiles).T, index, ["q1", "median", "q3"])
+
+
+def _rounded_up(levels: Floats) -> Floats:
+    """So that a level counts as a problem's target if the two differ only by rounding."""
+    return np.where(np.isfinite(levels), levels + 4 * np.abs(np.spacing(levels)), levels)
 
 
 def _reference(matrix: RunMatrix, values: Floats, reference: str, strong: bool = False) -> Floats:

@@ -33,7 +33,7 @@ class Run:
     best point, `outside` the number of evaluations wasted outside the box or between integers,
     and `options` the solver's place in a sweep. `function` and `group` are the problem's.
     `samples` are rows `[x..., value]`, kept in a stored study to recognise the objective.
-    Values below the problem's `target` count as the target. If a noisy problem has no `true_fun`,
+    `target` is the value at which the problem ends a run. If a noisy problem has no `true_fun`,
     values are fresh evaluations, and `fun` the mean of `draws` of them. `release` is essaim's.
 
     >>> run = Run(solver="a", problem="p", dim=2, seed=0, f0=9.0, nfev=50,

@@ -1,19 +1,22 @@
 """Match a study against its folder: take the runs that are there, and add those that are made."""
 
 import math
+import sys
 from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from essaim.arrays import Floats
 from essaim.sameness import MAX_POINTS, find_change
 from essaim.study.run import Run
 from essaim.study.running.cases import Case
+from essaim.study.running.dispatch import Maker
+from essaim.study.running.solvers import NamedSolver
 from essaim.study.storing import journal
 from essaim.study.storing.definitions import VARIES, Definitions
 from essaim.study.storing.fingerprint import SCHEME, fingerprint
+from essaim.study.storing.first_release import edited_functions
 
 # Stored points are evaluated again, up to this share of what their runs cost, and this many.
 _CHECKED_SHARE = 0.02
@@ -30,7 +33,7 @@ class Archive:
         folder: Path,
         stored: journal.Stored,
         wanted: Definitions,
-        cases: dict[str, Case],
+        maker: Maker,
         verify: bool,
     ) -> None:
         self.runs = {key: run for key, run in stored.runs.items() if run.error is None}
@@ -45,10 +48,12 @@ class Archive:
         self._lucky: set[str] = set()
         for name, solver in wanted.solvers.items():
             solver.check_same(name, self._solvers.get(name, solver), verify)
+        if verify:
+            self._check_old_code(maker.solvers)
         by_problem = defaultdict(list)
         for run in self.runs.values():
             by_problem[run.problem].append(run)
-        for name, case in cases.items():
+        for name, case in maker.cases.items():
             if name not in by_problem:
                 continue
             earlier = stored.definitions.problems[name]
@@ -94,6 +99,19 @@ class Archive:
         if self._journal is not None:
             self._journal.close()
 
+    def _check_old_code(self, solvers: dict[str, NamedSolver]) -> None:
+        """Refuse a solver that has been edited since the first release stored its runs."""
+        pythons = {version.rpartition(".")[0] for version in self.versions.get("Python", [])}
+        if pythons != {"{}.{}".format(*sys.version_info)}:  # Bytecode changes with Python.
+            return
+        for name in solvers.keys() & self._solvers.keys():
+            for function in edited_functions(solvers[name].solver, self._solvers[name].fingerprint):
+                raise ValueError(
+                    f"the stored runs of the solver {name!r} have other settings: the code of "
+                    f"{function} has changed. Give it another name or another path, or pass "
+                    "verify=False if its runs would be the same"
+                )
+
 
 def _check_values(case: Case, runs: list[Run]) -> bool:
     """Refuse runs if the objective has changed at their best point, samples or starts.
@@ -110,11 +128,7 @@ def _check_values(case: Case, runs: list[Run]) -> bool:
     known += sampled
     known += [(case.start(seed), f0) for seed, f0 in list(starts.items())[: room - len(sampled)]]
     points, then = np.array([x for x, _ in known]), np.array([value for _, value in known])
-
-    def scores(rows: Floats) -> Floats:
-        return np.asarray(case.credited([case.score(row) for row in rows]))
-
-    then, now = case.credited(then), scores(points)
+    now = np.array([case.score(point) for point in points])
     differs = (now != then) & ~(np.isnan(now) & np.isnan(then))
     if not differs.any():
         return False
@@ -122,7 +136,7 @@ def _check_values(case: Case, runs: list[Run]) -> bool:
     # than rounding, then any others.
     clearly = differs & ~np.isclose(now, then, rtol=1e-9, atol=0)
     chosen = [0, *1 + np.lexsort((~differs[1:], ~clearly[1:]))][:MAX_POINTS]
-    change = find_change(scores, points[chosen], then[chosen])
+    change = find_change(lambda rows: [*map(case.score, rows)], points[chosen], then[chosen])
     if change is not None:
         raise ValueError(
             f"the problem {case.name!r} has changed since its runs were stored: a point {change}. "

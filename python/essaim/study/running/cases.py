@@ -108,10 +108,6 @@ class Case:
         except Exception:  # a solver that tries this point will have the error recorded
             return math.nan
 
-    def credited(self, values: Any) -> Any:
-        """No run gains by passing the target, since each is stopped as soon as it does."""
-        return values if self.target is None else np.maximum(values, self.target)
-
     def passes_guards(self, point: Floats) -> bool:
         """Whether the objective may be called there."""
         return self.feasibility is None or self.feasibility.guards_hold(point)

@@ -62,7 +62,7 @@ def conduct(
     named = _by_name(succession.solvers)
     maker = Maker(named, cases, sampled=None if folder is None else seeds[0])
     definitions = _define(maker, stored=folder is not None)
-    archive = None if folder is None else Archive(folder, stored, definitions, cases, verify)
+    archive = None if folder is None else Archive(folder, stored, definitions, maker, verify)
     runs: dict[Key, Run] = {} if archive is None else archive.runs
     shown = [name for name in named if name not in succession.hidden]
     active = [name for name in named if name not in succession.retired]

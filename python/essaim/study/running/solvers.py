@@ -110,8 +110,6 @@ class NamedSolver:
             outcome = self._solve_recorded(case, keywords, sampled, case.start(seed))
         if outcome["f0"] is None:
             outcome["f0"] = case.score(case.start(seed))
-        outcome["f0"] = float(case.credited(outcome["f0"]))
-        outcome["history_fun"] = case.credited(outcome["history_fun"])
         return self._record(case, seed, **outcome)
 
     def fatal_run(self, case: Case, seed: int) -> Run:
@@ -157,14 +155,11 @@ class NamedSolver:
         started = perf_counter()
         result: Any = self.solver(case.fun, case.bounds(), **keywords)
         seconds = perf_counter() - started
-        spent, nfev, fun = result.nfev, result.history.nfev, result.history.fun
+        nfev, fun = result.history.nfev, result.history.fun
         if len(fun) and not fun[0] < np.inf:
             nfev, fun = nfev[fun < np.inf], fun[fun < np.inf]
-        if case.target is not None and result.fun <= case.target:  # It finished its batch first.
-            gains = np.count_nonzero(fun > case.target) + 1
-            spent, nfev, fun = int(nfev[gains - 1]), nfev[:gains], fun[:gains]
         x = result.x if len(fun) else None
-        found = {"nfev": spent, "history_nfev": nfev, "history_fun": fun, "x": x}
+        found = {"nfev": result.nfev, "history_nfev": nfev, "history_fun": fun, "x": x}
         return found | {"f0": None, "seconds": seconds}
 
     def _solve_recorded(

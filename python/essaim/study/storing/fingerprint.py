@@ -34,7 +34,7 @@ _LONGEST_SEARCHED = 100
 
 def fingerprint(solver: object) -> dict[str, str]:
     parts = {SCHEME: "source"}
-    for part, value in _reached(solver)[0]:
+    for part, value in reached(solver)[0]:
         while part in parts:  # two closures of one function, say
             part += "'"
         parts[part] = _shown(value)
@@ -43,7 +43,7 @@ def fingerprint(solver: object) -> dict[str, str]:
 
 def packages(function: object) -> set[str]:
     """The installed packages that a function or an object comes from, or refers to."""
-    values = _reached(function)[1]
+    values = reached(function)[1]
     modules = {*map(_module_of, values)}
     for value in values:
         if isinstance(value, FunctionType) and not is_library(_module_of(value)):
@@ -60,7 +60,7 @@ def unwrapped(solver: Any) -> tuple[Any, tuple[Any, ...], dict[str, Any]]:
     return function, arguments + solver.args, options | solver.keywords
 
 
-def _reached(solver: object) -> tuple[list[tuple[str, object]], list[object]]:
+def reached(solver: object) -> tuple[list[tuple[str, object]], list[object]]:
     """The options, the function, and all that the user's own code among them leads to.
 
     First come those that have a name, then all the values, with those found inside others.
