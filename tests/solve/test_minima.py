@@ -188,13 +188,16 @@ class TestEarlyEnd:
         assert essaim.minimize(lambda x: math.nan, [(0, 1)], max_evals=2_000, seed=1).nfev == 2_000
 
 
-@pytest.mark.parametrize(("method", "batch_size"), [("pso", 1), ("auto", 1), ("sa", 4)])
-def test_a_small_budget_reaches_the_last_start_point(method, batch_size):
+@pytest.mark.parametrize(
+    ("method", "batch_size", "max_evals"),
+    [("pso", 1, 800), ("sa", 4, 800), ("auto", 4, 300), ("auto", 8, 600), ("auto", 32, 600)],
+)
+def test_a_small_budget_reaches_the_last_start_point(method, batch_size, max_evals):
     def fun(x):
         return min(x @ x, 1e4 * np.sum((x - [30, -40, 10]) ** 2) - 1)
 
     x0 = [[1, 1, 1], [5, 5, 5], [30.1, -40.1, 10.1]]
-    options = {"method": method, "batch_size": batch_size, "max_evals": 800, "seed": 1}
+    options = {"method": method, "batch_size": batch_size, "max_evals": max_evals, "seed": 1}
     assert essaim.minimize(fun, [(-100, 100)] * 3, x0=x0, **options).fun < -0.99
 
 
@@ -211,3 +214,15 @@ def test_a_callback_sees_the_minima_of_its_moment():
     assert len(seen[-1].minima) > 5
     for result in seen[:: len(seen) // 10]:
         assert listed(result) == listed(solve(lambda now, then=result: now.nit >= then.nit))
+
+
+def test_a_run_that_makes_way_for_other_start_points_is_finished_later():
+    values = []
+
+    def fun(x):
+        values.append(min(x @ x + 1e-3 * x[0] ** 3, 5 + np.sum((x - 50) ** 2)))
+        return values[-1]
+
+    essaim.minimize(fun, [(-100, 100)] * 2, x0=[[1, 1], [48, 49]], max_evals=250, seed=1)
+    at_second = next(count for count, value in enumerate(values) if 5 <= value < 5.01)
+    assert min(values[:at_second]) > 1e-13 > min(values)

@@ -83,9 +83,24 @@ class TestStartPoints:
     def test_a_poor_start_is_left_behind(self, solve_any, best, x0, bounds):
         np.testing.assert_allclose(solve_any(bowl(best), bounds, x0=x0).x, best, rtol=1e-4)
 
-    def test_a_start_of_zeros_may_hide_unlike_scales(self, solve):
-        result = solve(bowl([5e-9, 3e7]), [(0, None)] * 2, x0=[0, 0])
+    def test_a_start_of_zeros_may_hide_unlike_scales(self, solve_any):
+        result = solve_any(bowl([5e-9, 3e7]), [(0, None)] * 2, x0=[0, 0])
         np.testing.assert_allclose(result.x, [5e-9, 3e7], rtol=1e-4)
+
+    @settings(max_examples=40)
+    @given(
+        decades=st.lists(st.integers(-10, 10), min_size=1, max_size=3),
+        side=st.sampled_from([NO_BOUND, (0, None), (0, 1e12), (-1e12, 1e12)]),
+        batch_size=st.sampled_from([1, 8]),
+        seed=st.integers(0, 2**32),
+    )
+    def test_a_small_budget_finds_each_magnitude(self, decades, side, batch_size, seed):
+        best = 3 * 10.0 ** np.array(decades)
+        options = {"batch_size": batch_size, "max_evals": 100 + 150 * len(best), "seed": seed}
+        if None in side:
+            options["x0"] = 0 * best
+        result = essaim.minimize(bowl(best), [side] * len(best), **options)
+        np.testing.assert_allclose(result.x, best, rtol=1e-3)
 
     def test_a_start_may_be_many_decades_too_large(self, solve):
         np.testing.assert_allclose(solve(bowl([2, 3]), x0=[1e12, -1e10]).x, [2, 3], rtol=1e-4)
@@ -148,6 +163,12 @@ class TestBoxes:
     )
     def test_a_very_wide_box_needs_no_start(self, solve_any, best, side):
         np.testing.assert_allclose(solve_any(bowl(best), [side] * len(best)).x, best, rtol=1e-3)
+
+    @pytest.mark.parametrize("batch_size", [8, 16])
+    @pytest.mark.parametrize("best", [[3, -2, 5], [3e10, -2e11, 5e9]], ids=["near", "far"])
+    def test_a_few_wide_rounds_do_in_a_very_wide_box(self, best, batch_size):
+        options = {"batch_size": batch_size, "max_evals": 600, "seed": 1}
+        assert essaim.minimize(bowl(best), [(-1e12, 1e12)] * 3, **options).fun < 1e-6
 
     def test_a_well_near_zero_is_found_in_a_box_that_is_flat_elsewhere(self, solve_any):
         depth = bowl([4, -20], units=[5, 25])

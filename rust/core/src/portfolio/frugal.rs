@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::situation::Situation;
 use super::walls;
-use crate::archive::Finding;
+use crate::archive::{Finding, Opening};
 use crate::problem::{Candidate, Coordinates, Domain};
 use crate::solvers::surrogate::Surrogate;
 use crate::solvers::{AnySolver, Task};
@@ -35,8 +35,12 @@ const WIDENING: f64 = 100.0;
 /// A run round a start point begins in this share of the box, or in this many of its magnitudes.
 const NEARBY: f64 = 0.25;
 const MAGNITUDES: f64 = 2.0;
+/// Any but the best start point matters only for its own basin, which a wider design would leave.
+const IN_BASIN: f64 = 0.02;
 /// The values of an integer that it begins with, at least.
 const LEAST_VALUES: f64 = 3.0;
+/// So many start points are guesses, each worth a share of the budget. More are mostly data.
+pub const FEW_GIVEN: usize = 4;
 /// Runs agree within this share of their cost.
 const AGREEMENT: f64 = 1e-6;
 
@@ -51,6 +55,8 @@ pub struct Frugal {
     /// Its lane, and how many others share the user's start points with it.
     lane: usize,
     other_lanes: usize,
+    /// The run that led when it made way for a start point, with only its last digits to go.
+    parked: Option<Task>,
 }
 
 impl Frugal {
@@ -108,7 +114,7 @@ impl Frugal {
         situation: &mut Situation<'_>,
     ) -> Result<Task, Stop> {
         let mut task = match task {
-            Some(task) if !task.is_done => task,
+            Some(task) if !task.is_done => self.keep_or_park(task, situation)?,
             Some(task) => {
                 self.follow(&task, situation).map_or_else(|| self.restart(situation), Ok)?
             }
@@ -118,10 +124,26 @@ impl Frugal {
             run.expect_noise();
         }
         // It comes back often, so that it soon hears of noise; but a pause would make lanes wait.
-        if situation.width == situation.options.width() {
-            task.pause_at = situation.budget.nfev + 2 * task.domain.dim as u64;
-        }
+        let is_watched = situation.width == situation.options.width() || self.is_awaited(situation);
+        let pause_at = situation.budget.nfev + 2 * task.domain.dim as u64;
+        task.pause_at = if is_watched { pause_at } else { u64::MAX };
         Ok(task)
+    }
+
+    /// Whether a few start points wait for their runs. They matter more than anyone's last digits.
+    fn is_awaited(&self, situation: &Situation<'_>) -> bool {
+        let count = self.given(situation).count();
+        situation.options.restarts() && self.restarts < count && count <= FEW_GIVEN
+    }
+
+    fn keep_or_park(&mut self, task: Task, situation: &mut Situation<'_>) -> Result<Task, Stop> {
+        let is_polishing = matches!(&task.solver, AnySolver::Surrogate(run) if run.is_polishing());
+        if !(is_polishing && self.is_awaited(situation)) {
+            return Ok(task);
+        }
+        let beaten = if leads(&task, situation) { self.parked.replace(task) } else { Some(task) };
+        situation.findings.extend(beaten.and_then(|task| finding(&task, situation)));
+        self.restart(situation)
     }
 
     /// Counts a run that has ended. One that leads and is on a wall tries the opposite wall.
@@ -130,18 +152,14 @@ impl Frugal {
         if let AnySolver::Points(points) = &task.solver {
             let here = situation.archive.best.candidate(outputs)?;
             let start = task.domain.decoded(space, &walls::way_on(points, &here.values, outputs)?);
-            return Some(self.run(Some(start), situation));
+            return Some(self.run(Some(start), NEARBY, situation));
         }
-        let (AnySolver::Surrogate(run), best) = (&task.solver, task.best(space)?) else {
-            return None;
-        };
-        let score = outputs.score(&best.values);
-        let is_minimum = run.has_converged() && score.is_feasible();
-        let tolerance = AGREEMENT * score.cost.abs() + run.spread();
-        let leads = is_minimum && score.cost + tolerance < self.cost_to_beat;
+        let found = finding(task, situation)?;
+        let cost = outputs.score(&found.candidate.values).cost;
+        let leads = found.is_minimum && cost + found.tolerance < self.cost_to_beat;
         let domain = Domain::with_units(space, Coordinates::Cube, &situation.scales(None).widths);
-        let opposites = walls::opposites(&domain, &domain.encoded(space, &best).point);
-        situation.findings.push(Finding { candidate: best, is_minimum, tolerance });
+        let opposites = walls::opposites(&domain, &domain.encoded(space, &found.candidate).point);
+        situation.findings.push(found);
         let points = opposites.filter(|_| leads && situation.options.restarts())?;
         Some(situation.task(points, domain, situation.rest()))
     }
@@ -151,13 +169,21 @@ impl Frugal {
             return Err(Stop::Converged);
         }
         let start = self.given(situation).nth(self.restarts).cloned();
-        let task = self.run(start, situation);
+        if let Some(task) = self.parked.take_if(|_| start.is_none()) {
+            if leads(&task, situation) {
+                self.cost_to_beat = f64::INFINITY;
+                return Ok(task);
+            }
+            situation.findings.extend(finding(&task, situation));
+        }
+        let share = if self.restarts + self.lane == 0 { NEARBY } else { IN_BASIN };
+        let task = self.run(start, share, situation);
         self.restarts += 1;
         Ok(task)
     }
 
-    /// A run round an evaluated point, or else in the whole region.
-    fn run(&mut self, start: Option<Candidate>, situation: &mut Situation<'_>) -> Task {
+    /// A run that begins in a `share` of the box round an evaluated point, or else in the whole region.
+    fn run(&mut self, start: Option<Candidate>, share: f64, situation: &mut Situation<'_>) -> Task {
         let (space, outputs, start) = (situation.space, situation.outputs, start.as_ref());
         let best = situation.archive.best.candidate(outputs);
         let mut units = situation.scales(start.map(|it| &it.point[..])).widths;
@@ -168,7 +194,7 @@ impl Frugal {
                 let own =
                     if has_one_sign && x.is_normal() { MAGNITUDES * x.abs() } else { f64::MAX };
                 let least = if variable.integer { LEAST_VALUES } else { 0.0 };
-                let nearby = (NEARBY * variable.width()).min(own).max(least).min(variable.width());
+                let nearby = (share * variable.width()).min(own).max(least).min(variable.width());
                 unit.get_or_insert(nearby);
             }
         }
@@ -185,13 +211,33 @@ impl Frugal {
         let is_first = self.restarts == 0 && (self.lane == 0 || start.is_none());
         self.cost_to_beat = if is_first { f64::INFINITY } else { situation.cost_to_beat() };
         let mut run = Surrogate::new(&domain, outputs, &centre, self.cost_to_beat);
-        let opening = situation.archive.opening.iter().map(|it| &it.candidate);
+        // A sample of a far wider box tells nothing at this scale.
+        let window = situation.scales(start.map(|it| &it.point[..])).window(space, 1.0);
+        let is_near = |it: &&Opening| {
+            it.drawn_in.is_none() || window.check_start(&it.candidate.point).is_ok()
+        };
+        let opening = situation.archive.opening.iter().filter(is_near).map(|it| &it.candidate);
         let known: Vec<_> = if is_first { opening.collect() } else { Vec::from_iter(start) };
         for known in known.into_iter().map(encoded) {
             run.add(outputs, &known.point, &known.values);
         }
         situation.task(run, domain, situation.rest())
     }
+}
+
+/// Where a run has ended, or has been set aside.
+fn finding(task: &Task, situation: &Situation<'_>) -> Option<Finding> {
+    let AnySolver::Surrogate(run) = &task.solver else { return None };
+    let candidate = task.best(situation.space)?;
+    let score = situation.outputs.score(&candidate.values);
+    let is_minimum = (run.has_converged() || !task.is_done) && score.is_feasible();
+    Some(Finding { candidate, is_minimum, tolerance: AGREEMENT * score.cost.abs() + run.spread() })
+}
+
+/// Whether a run may yet hold the best point.
+fn leads(task: &Task, situation: &Situation<'_>) -> bool {
+    finding(task, situation)
+        .is_some_and(|it| it.candidate.values[0] <= situation.cost_to_beat() + it.tolerance)
 }
 
 /// The largest budget that suits the surrogate.

@@ -1,6 +1,7 @@
 //! How the workers are shared among lanes.
 
 use super::fitting::Fitting;
+use super::frugal::FEW_GIVEN;
 use super::ipop::Ipop;
 use super::policy::Policy;
 use super::schedule::Role;
@@ -16,8 +17,11 @@ const LEAST_WIDTH: usize = 6;
 /// all, and a slow point holds up only half. Beyond this width the surrogate gains more from it.
 const AMPLE: f64 = 100.0;
 const MOST_FOR_HALVES: usize = 16;
-/// The rounds that a batch of the surrogate then spans.
+/// The rounds that a batch of the surrogate then spans, as long as that leaves it so many steps.
 const SURROGATE_ROUNDS: usize = 3;
+const LEAST_STEPS: f64 = 60.0;
+/// A few start points get a lane of the surrogate each, of at least this width.
+const LEAST_LANE: usize = 4;
 /// With so many, long starts get two thirds of the workers, as they would of the time. With fewer,
 /// CMA-ES gets half.
 const LONG: f64 = 1500.0;
@@ -51,7 +55,10 @@ pub fn lanes(policy: &Policy, situation: &Situation<'_>) -> Vec<(usize, Policy)>
         (situation.width, situation.space.free_dim(), situation.left_per_variable());
     if let Policy::Frugal(frugal) = policy {
         let is_ample = width <= MOST_FOR_HALVES && left >= AMPLE;
-        let count = if is_ample { 2 } else { 1 };
+        let given = situation.archive.opening.iter().filter(|it| it.drawn_in.is_none()).count();
+        let own =
+            if given <= FEW_GIVEN && left >= AMPLE { given.min(width / LEAST_LANE) } else { 1 };
+        let count = own.max(if is_ample { 2 } else { 1 });
         let lane = |(lane, part)| (part, Policy::Frugal(Box::new(frugal.in_lane(lane, count))));
         return parts(width, count).enumerate().map(lane).collect();
     }
@@ -78,9 +85,13 @@ pub fn lanes(policy: &Policy, situation: &Situation<'_>) -> Vec<(usize, Policy)>
 
 /// The width at which a task proposes points, in a lane of this width. A batch that spans
 /// rounds lets quick points pass a slow one.
-pub fn task_width(task: &Task, lane: usize) -> usize {
+pub fn task_width(task: &Task, situation: &Situation<'_>) -> usize {
+    let lane = situation.width;
+    let rounds = (situation.budget.nfev as f64 + situation.left()) / lane as f64;
     match task.solver {
-        AnySolver::Surrogate(_) => SURROGATE_ROUNDS * lane,
+        AnySolver::Surrogate(_) => {
+            ((rounds / LEAST_STEPS) as usize).clamp(1, SURROGATE_ROUNDS) * lane
+        }
         _ => lane,
     }
 }

@@ -57,6 +57,7 @@ enum Stage {
 pub struct Portfolio {
     stage: Stage,
     may_recombine: bool,
+    has_sought_magnitudes: bool,
     /// The lane of the whole width, and those that share the width for a time.
     main: Lane,
     sides: Vec<Lane>,
@@ -71,6 +72,7 @@ impl Portfolio {
         Self {
             stage: Stage::New(given),
             may_recombine: false,
+            has_sought_magnitudes: false,
             main,
             sides: Vec::new(),
             shown: None,
@@ -105,6 +107,11 @@ impl Portfolio {
             if let Some(errand) = self.main.errand(false, situation) {
                 return order(Ok(errand), situation);
             }
+            if !std::mem::replace(&mut self.has_sought_magnitudes, true)
+                && let Some(task) = opening::magnitudes(situation)
+            {
+                return order(Ok(task), situation);
+            }
             self.stage = Stage::Running;
             self.main.policy.reconsider(situation);
             if let Some(widths) = self.split(situation) {
@@ -124,6 +131,7 @@ impl Portfolio {
                 self.shown = Some(Matrix::from_rows(situation.space.dim(), task.points().iter()));
                 self.stage = Stage::Opened;
             }
+            (_, AnySolver::Magnitudes(solver)) => opening::adopt(&task, solver, situation),
             _ => {
                 if task.is_done {
                     self.shown = task.population(situation.space).or(self.shown.take());
@@ -177,7 +185,7 @@ impl Portfolio {
             Err(Stop::Agreed) => Order::Stop(Stop::Agreed),
             Err(_) => Order::Merge,
             Ok(mut task) => {
-                task.width = layout::task_width(&task, situation.width);
+                task.width = layout::task_width(&task, situation);
                 Order::Run(Box::new(task))
             }
         }

@@ -1,9 +1,11 @@
 //! The first batch: the user's start points, and a few uniform ones from which to descend at once.
 
+use super::schedule::VAGUE;
 use super::situation::Situation;
 use crate::archive::Opening;
 use crate::numeric::matrix::{Matrix, add_multiple, zero_row};
-use crate::problem::{Coordinates, Domain};
+use crate::problem::{Candidate, Coordinates, Domain, Goal};
+use crate::solvers::magnitudes::Magnitudes;
 use crate::solvers::points::Points;
 use crate::solvers::{Solver, Task};
 
@@ -11,6 +13,8 @@ use crate::solvers::{Solver, Task};
 const SAMPLE: usize = 2;
 const LEAST_SAMPLE: usize = 8;
 const MOST_SAMPLE: usize = 40;
+/// With fewer evaluations a variable, none are spent on finding magnitudes.
+const LEAST_FOR_MAGNITUDES: f64 = 40.0;
 
 /// The task, and the coordinates in which each of its points was drawn.
 pub fn task(
@@ -62,6 +66,44 @@ pub fn recombine(situation: &mut Situation<'_>) -> Option<(Task, Vec<Option<Coor
     }
     let mean = domain.decoded_point(&region, &mean);
     (count > 1).then(|| (situation.evaluate([&mean[..]]), vec![Some(coordinates)]))
+}
+
+/// The axes that hold zero, and of which neither the bounds nor the guess show the magnitude. None
+/// if the search is not to look for it.
+pub fn vague_axes(situation: &Situation<'_>) -> Vec<usize> {
+    let Situation { space, options, outputs, archive, .. } = situation;
+    let may_look = (options.is_portfolio() && options.restarts())
+        && (outputs.goal == Goal::Scalar && !outputs.is_constrained() && archive.noise.is_none())
+        && situation.left_per_variable() >= LEAST_FOR_MAGNITUDES;
+    let is_vague = |&axis: &usize| {
+        let (j, variable) = (space.free[axis], &space.variables[space.free[axis]]);
+        (may_look && variable.width() > VAGUE)
+            && (variable.lower..=variable.upper).contains(&0.0)
+            && archive.guess.as_ref().is_none_or(|guess| guess[j] == 0.0)
+    };
+    (0..space.free_dim()).filter(is_vague).collect()
+}
+
+/// A task that looks for their magnitudes, from the user's guess or else the best point.
+pub fn magnitudes(situation: &mut Situation<'_>) -> Option<Task> {
+    let (space, axes) = (situation.space, Some(vague_axes(situation)).filter(|it| !it.is_empty())?);
+    let (domain, archive) = (Domain::new(space, Coordinates::Natural), &situation.archive);
+    let mut point = zero_row(domain.dim);
+    domain.encode(space, archive.guess.as_ref().unwrap_or(&archive.best.x), &mut point);
+    let solver = Magnitudes::new(&domain, &point, &axes, space.first_unbounded().is_none());
+    Some(situation.task(solver, domain, situation.rest()))
+}
+
+/// Takes the magnitudes that such a task has found. Its point counts as one more of the user's, if
+/// it beats the whole opening.
+pub fn adopt(task: &Task, solver: &Magnitudes, situation: &mut Situation<'_>) {
+    let Situation { space, outputs, archive, .. } = situation;
+    let Some(candidate) = task.best(space) else { return };
+    archive.guess = Some(task.domain.decoded_point(space, &solver.guess()));
+    let score = |candidate: &Candidate| outputs.score(&candidate.values);
+    if archive.opening.iter().all(|it| score(&candidate) < score(&it.candidate)) {
+        archive.opening.insert(0, Opening { candidate, drawn_in: None });
+    }
 }
 
 /// Puts the evaluated points in the archive, best first.

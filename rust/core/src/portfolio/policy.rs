@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::fitting::Fitting;
 use super::frugal::Frugal;
 use super::ipop::Ipop;
+use super::opening;
 use super::restarts::Restarts;
 use super::schedule::Role;
 use super::situation::Situation;
@@ -58,11 +59,12 @@ impl Policy {
     }
 
     /// Whether it begins with a descent from the best of a few uniform points.
-    pub fn wants_sample(&self, Situation { options, space, .. }: &Situation<'_>) -> bool {
+    pub fn wants_sample(&self, situation: &Situation<'_>) -> bool {
+        let Situation { options, space, .. } = situation;
         // The surrogate needs the sample only to find the magnitudes in a very wide box.
         (matches!(self, Self::Restarts(_))
             || (matches!(self, Self::Frugal(_))
-                && space.straddles_widely()
+                && (space.straddles_widely() || !opening::vague_axes(situation).is_empty())
                 && space.first_unbounded().is_none()))
             && options.is_portfolio()
             && options.restarts()

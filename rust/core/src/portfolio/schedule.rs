@@ -47,7 +47,7 @@ const MAJORITY: (u32, u32) = (4, 2);
 /// An integer with fewer values than this is coarse.
 const COARSE: f64 = 1e3;
 /// A range this wide is taken to say little, even with no guess to compare it with.
-const VAGUE: f64 = 1e6;
+pub const VAGUE: f64 = 1e6;
 /// How much wider than its own scale a variable with no bound is searched now and then.
 pub const FAR: [f64; 2] = [10.0, 1e3];
 

@@ -6,6 +6,7 @@ pub mod cmaes;
 pub mod interaction;
 pub mod lagrangian;
 pub mod local;
+pub mod magnitudes;
 pub mod members;
 pub mod points;
 mod solver;
@@ -71,6 +72,7 @@ solvers! {
     Pursuit(local::Pursuit),
     IntegerSearch(local::IntegerSearch),
     Interaction(interaction::Interaction),
+    Magnitudes(magnitudes::Magnitudes),
     Points(points::Points),
     Sweep(sweep::Sweep),
 }

@@ -40,6 +40,9 @@ use crate::problem::{Candidate, Domain, Outputs};
 /// With more, a step takes too long, and the neighbours are too few to show any curvature.
 const MAX_VARIABLES: usize = 100;
 
+/// A run whose neighbours are this near has found its basin.
+const POLISHING_RADIUS: f64 = 1e-4;
+
 /// A run ends if this many designs show no two values that differ.
 const MOST_DESIGNS: usize = 5;
 
@@ -112,6 +115,11 @@ impl Surrogate {
     /// Whether it has reached a minimum, and not been stopped or dropped on the way to one.
     pub fn has_converged(&self) -> bool {
         self.ending == Some(Ending::Converged)
+    }
+
+    /// Whether it is down to its last digits.
+    pub fn is_polishing(&self) -> bool {
+        self.run.last_step.is_some_and(|step| step.radius < POLISHING_RADIUS)
     }
 
     /// The median height of the latest neighbours over the best.
