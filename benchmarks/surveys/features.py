@@ -100,6 +100,15 @@ def names(_: Namespace) -> Iterator[Row]:
         mine = ours("minimize", by_name, dict.fromkeys("abc", BOX[0]), EVALS, **options)
         floor = ours("minimize", by_place, BOX[:3], EVALS, **options)
         yield Row(way, "named variables", mine, "an array", floor)
+    for count in (700, 7000):
+        box = {f"x{index}": BOX[0] for index in range(count)}
+        stated = {"x0": {"x0": 1}, "integrality": list(box)[::2]}
+        mine = ours("minimize", lambda x0, **_: x0 * x0, box, 60, **stated)
+        floor = ours("minimize", lambda x0, **_: x0 * x0, box, 60)
+        tenfold = 1 if count > 700 else None
+        yield Row(
+            "Python", f"{count:,} names, in x0 too", mine, "bounds only", floor, tenfold=tenfold
+        )
 
 
 def surrogate(_: Namespace) -> Iterator[Row]:

@@ -39,8 +39,10 @@ def read_names(
         _refuse_unknown("integrality", integers, names)
         restated["integrality"] = [integers.get(name, False) for name in names]
     if starts:
-        mask = restated.get("integrality")
-        restated["x0"] = [_start(start, names, bounds, mask) for start in starts]
+        given = restated.get("integrality")
+        mask = np.resize(False if given is None else given, len(names)).tolist()
+        pairs = [_pair(name, pair) for name, pair in zip(names, bounds, strict=True)]
+        restated["x0"] = [_start(start, names, pairs, mask) for start in starts]
     return tuple(names), bounds, restated
 
 
@@ -84,22 +86,22 @@ def _named_integers(integrality: Any) -> Mapping[str, Any] | None:
 
 
 def _refuse_unknown(option: str, given: Iterable[object], names: Sequence[str]) -> None:
+    known = set(names)
     for name in given:
-        if name not in names:
+        if name not in known:
             raise ValueError(
                 f"{option} has {name!r}, but the variables are {reprlib.repr(list(names))}. "
                 "Give one that has no bounds (None, None)"
             )
 
 
-def _start(start: Any, names: Sequence[str], bounds: Any, mask: Any) -> list[Any]:
+def _start(start: Any, names: Sequence[str], pairs: Any, mask: Any) -> list[Any]:
     """A variable that is left out starts in the middle of its range."""
     if not isinstance(start, Mapping):
         raise TypeError(must_be("each point of x0", "a dict, as the first is", start))
     _refuse_unknown("x0", start, names)
     point = []
-    for index, (name, pair) in enumerate(zip(names, bounds, strict=True)):
-        low, high = _pair(name, pair)
+    for name, (low, high), is_integer in zip(names, pairs, mask, strict=True):
         if name in start:
             value = start[name]
             if isinstance(value, int | float) and not low <= value <= high:
@@ -109,7 +111,7 @@ def _start(start: Any, names: Sequence[str], bounds: Any, mask: Any) -> list[Any
         else:
             spans_decades = 0 < _DECADES * low <= high
             value = math.sqrt(low) * math.sqrt(high) if spans_decades else low / 2 + high / 2
-            if mask is not None and np.ravel(mask)[index % np.size(mask)]:
+            if is_integer:
                 value = min(max(round(value), math.ceil(low)), math.floor(high))
         point.append(value)
     return point
