@@ -40,7 +40,7 @@ def choose_evaluator(
     if count == 1:
         return LocalEvaluator(functions)
 
-    def start_pool(threads: bool = True) -> Evaluator:
+    def start_pool(threads: bool) -> Evaluator:
         from essaim.objectives.parallel import ParallelEvaluator
 
         return ParallelEvaluator(functions, workers, threads=threads)

@@ -7,7 +7,7 @@ other in one place.
 import math
 import sys
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import cached_property, partial
 from typing import Any, Literal, NamedTuple
@@ -109,6 +109,12 @@ class ProblemFunctions:
         """As measured by the threads of `advance`; NaN before."""
         return self._compiled().seconds_a_point
 
+    @property
+    def shared_arrays(self) -> list[Any]:
+        """The arrays that numba functions are given, and could write to."""
+        calls = [(self.fun, self.args), *((it.fun, it.args) for it in self.constraints)]
+        return [array for fun, args in calls if _is_jitted(fun) for array in _arrays_in(args)]
+
     def use_threads(self, threads: int) -> bool:
         """Have `advance` share batches among threads, if none of the functions needs Python."""
         if not all(map(self._may_be_native, self._functions())):
@@ -202,6 +208,14 @@ class ProblemFunctions:
         return Callee.interpreted(
             fun, args, convert, vectorized=vectorized, scalar=scalar, shape=shape, spread=spread
         )
+
+
+def _arrays_in(value: object) -> Iterator[Any]:
+    if isinstance(value, np.ndarray) and value.flags.writeable:
+        yield value
+    elif isinstance(value, tuple):
+        for item in value:
+            yield from _arrays_in(item)
 
 
 def _is_jitted(fun: object) -> bool:
