@@ -94,7 +94,6 @@ def test_equality_tol():
         ({"type": "le", "fun": sum}, ValueError, '"eq" or "ineq"'),
         ({"type": "eq", "func": sum}, ValueError, "'func'"),
         ({"type": "eq", "fun": 1}, TypeError, "callable"),
-        ({"type": "ineq", "fun": lambda x: np.zeros(100_001)}, ValueError, "limit is 100000"),
         ({"type": "ineq", "fun": lambda x: None}, TypeError, "None"),
         ({"type": "ineq", "fun": lambda x: x[0] > 1}, TypeError, "True or False"),
         ({"type": "ineq", "fun": lambda x: x > 1}, TypeError, "True or False"),

@@ -9,9 +9,6 @@ use super::callee::{Callee, Kind, Scratch};
 use super::linear::Linear;
 use crate::value_error;
 
-/// The most values that one constraint may have. Every point of a batch keeps them all.
-const MAX_VALUES: usize = 100_000;
-
 /// The lower and upper limit of a value, and whether it must be kept feasible.
 pub type Limit = (f64, f64, bool);
 
@@ -80,11 +77,6 @@ impl Constraint {
         let (name, limits) = (&self.name, self.limits.len());
         if self.terms().is_none() && limits != 1 && limits != count {
             return Err(value_error(format!("{name} has {count} values but {limits} limits")));
-        }
-        if count > MAX_VALUES {
-            return Err(value_error(format!(
-                "{name} has {count} values; the limit is {MAX_VALUES}"
-            )));
         }
         let before = self.terms.get_or_init(|| self.terms_for(count)).count;
         if before != count {
