@@ -263,7 +263,7 @@ class Search:
     def nit(self) -> int: ...
     @property
     def seconds(self) -> float:
-        """Time spent, over all the sittings of a resumed search."""
+        """Time spent, over all the calls that have run this search."""
 
     @property
     def share(self) -> float:

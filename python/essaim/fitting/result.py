@@ -135,9 +135,9 @@ class FitResult(Result):
             raise TypeError("least_squares has no model to predict with; essaim.fit has")
         return self.curve
 
-    def _table(self) -> table.Table:
+    def _table(self) -> table.ParameterTable:
         missing = None if self.curve is None else self.curve.data.missing
-        return table.Table(
+        return table.ParameterTable(
             self,
             self._variables.names or [f"x[{j}]" for j in range(len(self.x))],
             self._uncertainty,

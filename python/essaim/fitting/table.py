@@ -19,7 +19,7 @@ _VALUES_SHOWN = 8
 
 
 @dataclass(eq=False)
-class Table:
+class ParameterTable:
     result: Result
     names: Sequence[str]
     uncertainty: Uncertainty

@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-/// The time that a search has taken, over all its sittings.
+/// The time that a search has taken, over all the calls that have run it.
 pub struct Stopwatch {
     before: f64,
     started: Instant,

@@ -10,7 +10,7 @@ use pythonize::{depythonize, pythonize};
 use serde::de::DeserializeOwned;
 
 use crate::clock::{Deadline, Stopwatch};
-use crate::objective::{Objective, Sitting, plain_floats};
+use crate::objective::{Objective, TimeSlice, plain_floats};
 use crate::value_error;
 
 type Vector<'py, T> = Bound<'py, PyArray1<T>>;
@@ -41,6 +41,11 @@ fn elements<T: numpy::Element + Copy, D: numpy::ndarray::Dimension>(
 impl Search {
     fn timed_from(seconds: f64, search: essaim_core::Search) -> Self {
         Self { search, stopwatch: Stopwatch::starting_at(seconds), shown: Vec::new() }
+    }
+
+    fn answer(&mut self, places: &Vector<'_, i64>, values: &[f64]) -> PyResult<()> {
+        let places: Vec<usize> = places.to_vec()?.into_iter().map(|place| place as usize).collect();
+        self.search.answer(&places, values).map_err(value_error)
     }
 
     fn points<'py>(&self, py: Python<'py>, data: Vec<f64>) -> PyResult<Points<'py>> {
@@ -101,11 +106,10 @@ impl Search {
 
     fn tell(
         &mut self,
-        places: PyReadonlyArray1<'_, i64>,
+        places: &Vector<'_, i64>,
         values: PyReadonlyArray2<'_, f64>,
     ) -> PyResult<()> {
-        let places: Vec<usize> = places.as_array().iter().map(|&place| place as usize).collect();
-        self.search.answer(&places, &elements(&values)).map_err(value_error)
+        self.answer(places, &elements(&values))
     }
 
     fn tell_floats(
@@ -114,9 +118,7 @@ impl Search {
         values: &Bound<'_, PyAny>,
     ) -> PyResult<bool> {
         let Some(values) = plain_floats(values, places.len()) else { return Ok(false) };
-        let places: Vec<usize> = places.to_vec()?.into_iter().map(|place| place as usize).collect();
-        self.search.answer(&places, &values).map_err(value_error)?;
-        Ok(true)
+        self.answer(places, &values).map(|()| true)
     }
 
     fn wants_residuals(&mut self, places: PyReadonlyArray1<'_, i64>) -> bool {
@@ -145,7 +147,7 @@ impl Search {
         let deadline =
             Deadline::after(max_time.map_or(seconds, |most| seconds.min(most - self.seconds())));
         let Self { search, stopwatch, .. } = self;
-        objective.feed(py, Sitting { search, stopwatch, deadline, one_iteration })
+        objective.feed(py, TimeSlice { search, stopwatch, deadline, one_iteration })
     }
 
     fn check_time(&mut self) {

@@ -7,7 +7,7 @@ use essaim_core::{Asked, Rows};
 use numpy::PyReadonlyArray1;
 use pyo3::prelude::*;
 
-use super::Progress;
+use super::Tally;
 use super::compiled::{Caller, Compiled, ScalarFunction, VectorFunction};
 use super::interpreted::{Argument, Interpreted};
 use super::linear::Linear;
@@ -161,7 +161,7 @@ impl Evaluate for Builtin {
         (scratch, work): &mut Self::Room,
         Asked { points, values, .. }: Asked<'_>,
         deadline: Deadline,
-    ) -> Progress {
+    ) -> Tally {
         // The cost is known to be even, so the clock need only be read this seldom.
         const STRETCH: usize = 1 << 16;
         let mut count = values.len();
@@ -172,6 +172,6 @@ impl Evaluate for Builtin {
         *work += count * points.dim();
         let is_due = *work >= STRETCH;
         *work %= STRETCH;
-        Progress::reached(count, is_due && deadline.has_passed())
+        Tally::reached(count, is_due && deadline.has_passed())
     }
 }

@@ -11,7 +11,7 @@ use essaim_core::Asked;
 use pyo3::prelude::*;
 
 use super::threads::Evaluate;
-use super::{Progress, one_by_one};
+use super::{Tally, one_by_one};
 use crate::clock::Deadline;
 
 /// How many threads have an exception in `RAISED`. It is quicker to read than a thread-local.
@@ -104,7 +104,7 @@ impl Evaluate for Compiled<ScalarFunction> {
         caller: &mut Caller,
         Asked { points, values, .. }: Asked<'_>,
         deadline: Deadline,
-    ) -> Progress {
+    ) -> Tally {
         one_by_one(points, values, deadline, |point| self.value(caller, point))
     }
 }

@@ -32,7 +32,7 @@ use crate::value_error;
 
 /// How far an evaluator got through its points.
 #[derive(Default)]
-pub struct Progress {
+pub struct Tally {
     /// This many points, from the first on, were tried.
     tried: usize,
     /// Those of them that raised, in order, and what they raised.
@@ -40,7 +40,7 @@ pub struct Progress {
     is_late: bool,
 }
 
-impl Progress {
+impl Tally {
     #[inline]
     fn reached(tried: usize, is_late: bool) -> Self {
         Self { tried, failures: Vec::new(), is_late }
@@ -53,19 +53,19 @@ impl Progress {
 }
 
 /// One stretch of a search, between two returns to Python.
-pub struct Sitting<'a> {
+pub struct TimeSlice<'a> {
     pub search: &'a mut Search,
     pub stopwatch: &'a Stopwatch,
     pub deadline: Deadline,
     pub one_iteration: bool,
 }
 
-impl Sitting<'_> {
-    fn run(self, mut evaluate: impl FnMut(Asked<'_>, Deadline) -> Progress) -> PyResult<()> {
+impl TimeSlice<'_> {
+    fn run(self, mut evaluate: impl FnMut(Asked<'_>, Deadline) -> Tally) -> PyResult<()> {
         let (first_iteration, search) = (self.search.budget().nit, self.search);
         let is_timed = search.budget().limits.max_time.is_some();
         loop {
-            let (mut progress, pauses) = (Progress::default(), is_timed || self.one_iteration);
+            let (mut tally, pauses) = (Tally::default(), is_timed || self.one_iteration);
             let paused = search.run(
                 #[inline(always)]
                 |asked| {
@@ -74,20 +74,20 @@ impl Sitting<'_> {
                     let is_whole = made.tried == count && made.failures.is_empty();
                     let goes_on = is_whole && !made.is_late && !pauses;
                     if !goes_on {
-                        progress = made;
+                        tally = made;
                     }
                     goes_on
                 },
             );
             let Some(first) = paused else { break };
-            if !progress.failures.is_empty() {
-                return Err(keep_values(search, first, progress));
+            if !tally.failures.is_empty() {
+                return Err(keep_values(search, first, tally));
             }
-            search.tell(first..first + progress.tried);
+            search.tell(first..first + tally.tried);
             if is_timed {
                 search.set_seconds(self.stopwatch.seconds());
             }
-            if progress.is_late || (self.one_iteration && search.budget().nit != first_iteration) {
+            if tally.is_late || (self.one_iteration && search.budget().nit != first_iteration) {
                 break;
             }
         }
@@ -97,14 +97,14 @@ impl Sitting<'_> {
 
 /// Tells the values that came back round the failures, and returns the first error.
 #[cold]
-fn keep_values(search: &mut Search, first: usize, mut progress: Progress) -> PyErr {
+fn keep_values(search: &mut Search, first: usize, mut tally: Tally) -> PyErr {
     let mut start = first;
-    for &(failure, _) in &progress.failures {
+    for &(failure, _) in &tally.failures {
         search.tell(start..first + failure);
         start = first + failure + 1;
     }
-    search.tell(start..first + progress.tried);
-    progress.failures.swap_remove(0).1
+    search.tell(start..first + tally.tried);
+    tally.failures.swap_remove(0).1
 }
 
 /// Calls `value_of` on each point until one raises or the deadline passes.
@@ -114,17 +114,17 @@ fn one_by_one(
     values: &mut [f64],
     deadline: Deadline,
     mut value_of: impl FnMut(&[f64]) -> PyResult<f64>,
-) -> Progress {
+) -> Tally {
     for (place, value) in values.iter_mut().enumerate() {
         match value_of(points.row(place)) {
             Ok(found) => *value = found,
-            Err(error) => return Progress::failed(place, error),
+            Err(error) => return Tally::failed(place, error),
         }
         if deadline.has_passed() {
-            return Progress::reached(place + 1, true);
+            return Tally::reached(place + 1, true);
         }
     }
-    Progress::reached(values.len(), false)
+    Tally::reached(values.len(), false)
 }
 
 /// The rows of the first points, the sense of each c in them, what the next point raised, and any
@@ -143,9 +143,9 @@ pub struct Objective {
 }
 
 impl Objective {
-    pub fn feed(&self, py: Python<'_>, sitting: Sitting<'_>) -> PyResult<()> {
+    pub fn feed(&self, py: Python<'_>, slice: TimeSlice<'_>) -> PyResult<()> {
         let functions = &self.functions;
-        if (sitting.search.dim(), sitting.search.width()) != (functions.dim, functions.width()) {
+        if (slice.search.dim(), slice.search.width()) != (functions.dim, functions.width()) {
             return Err(value_error("the search has other variables or constraints"));
         }
         let team =
@@ -154,14 +154,14 @@ impl Objective {
         match functions.lone_objective() {
             Some(Kind::Interpreted(objective)) if !objective.is_vectorized => {
                 let mut argument = None;
-                sitting.run(|Asked { points, values, .. }, deadline| {
+                slice.run(|Asked { points, values, .. }, deadline| {
                     one_by_one(points, values, deadline, |x| objective.value(py, &mut argument, x))
                 })
             }
-            Some(Kind::Builtin(objective)) => py.detach(|| team.feed(objective, sitting)),
-            Some(Kind::Compiled(objective)) => py.detach(|| team.feed(objective, sitting)),
-            _ if functions.releases_gil() => py.detach(|| team.feed(functions, sitting)),
-            _ => team.feed(functions, sitting),
+            Some(Kind::Builtin(objective)) => py.detach(|| team.feed(objective, slice)),
+            Some(Kind::Compiled(objective)) => py.detach(|| team.feed(objective, slice)),
+            _ if functions.releases_gil() => py.detach(|| team.feed(functions, slice)),
+            _ => team.feed(functions, slice),
         }
     }
 }

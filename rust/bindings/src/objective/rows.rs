@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use essaim_core::{Asked, Rows, Sense};
 use pyo3::prelude::*;
 
-use super::Progress;
+use super::Tally;
 use super::callee::{Callee, Kind, Scratch};
 use super::limits::Constraint;
 use super::misfit::Misfit;
@@ -286,7 +286,7 @@ fn widen(rows: &mut Vec<f64>, narrow: usize, wide: usize) {
 impl Evaluate for Functions {
     type Room = Room;
 
-    fn evaluate(&self, room: &mut Room, asked: Asked<'_>, deadline: Deadline) -> Progress {
+    fn evaluate(&self, room: &mut Room, asked: Asked<'_>, deadline: Deadline) -> Tally {
         // A chunk that is known to be one point compiles to no loops over points.
         if self.chunk == 1 {
             self.in_chunks(room, asked, deadline, |_| 1)
@@ -304,7 +304,7 @@ impl Functions {
         Asked { points, values, residuals }: Asked<'_>,
         deadline: Deadline,
         next_chunk: impl Fn(usize) -> usize,
-    ) -> Progress {
+    ) -> Tally {
         let (width, mut done) = (values.len() / points.len(), 0);
         while done < points.len() {
             let end = done + next_chunk(points.len() - done);
@@ -316,13 +316,13 @@ impl Functions {
             if let Err(error) =
                 self.call(room, chunk.points).and_then(|()| self.write(room, chunk, width))
             {
-                return Progress::failed(done, error);
+                return Tally::failed(done, error);
             }
             done = end;
             if deadline.has_passed() {
-                return Progress::reached(done, true);
+                return Tally::reached(done, true);
             }
         }
-        Progress::reached(done, false)
+        Tally::reached(done, false)
     }
 }

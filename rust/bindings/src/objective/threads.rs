@@ -8,7 +8,7 @@ use essaim_core::Asked;
 use pyo3::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
-use super::{Progress, Sitting};
+use super::{Tally, TimeSlice};
 use crate::clock::Deadline;
 use crate::value_error;
 
@@ -27,7 +27,7 @@ pub trait Evaluate: Sync {
     /// What each thread keeps between calls.
     type Room: Default;
 
-    fn evaluate(&self, room: &mut Self::Room, asked: Asked<'_>, deadline: Deadline) -> Progress;
+    fn evaluate(&self, room: &mut Self::Room, asked: Asked<'_>, deadline: Deadline) -> Tally;
 }
 
 pub struct Team {
@@ -49,15 +49,15 @@ impl Team {
         Ok(Self { pool: None, threads, seconds_per_point: f64::NAN, untimed: 0 })
     }
 
-    pub fn feed<N: Evaluate>(&mut self, objective: &N, sitting: Sitting<'_>) -> PyResult<()> {
+    pub fn feed<N: Evaluate>(&mut self, objective: &N, slice: TimeSlice<'_>) -> PyResult<()> {
         let mut room = N::Room::default();
         if self.threads <= 1 {
-            return sitting.run(
+            return slice.run(
                 #[inline(always)]
                 |asked, deadline| objective.evaluate(&mut room, asked, deadline),
             );
         }
-        sitting.run(|asked, deadline| {
+        slice.run(|asked, deadline| {
             // With the cost unknown, it may be hours.
             let is_short =
                 self.seconds_per_point * (asked.points.len() as f64) < LEAST_SHARED_BATCH;
@@ -69,10 +69,10 @@ impl Team {
                 return objective.evaluate(&mut room, asked, deadline);
             }
             let started = Instant::now();
-            let progress = objective.evaluate(&mut room, asked, deadline);
-            self.seconds_per_point = started.elapsed().as_secs_f64() / progress.tried as f64;
+            let tally = objective.evaluate(&mut room, asked, deadline);
+            self.seconds_per_point = started.elapsed().as_secs_f64() / tally.tried as f64;
             self.untimed = TIMING_PERIOD;
-            progress
+            tally
         })
     }
 
@@ -82,7 +82,7 @@ impl Team {
         room: &mut N::Room,
         mut asked: Asked<'_>,
         deadline: Deadline,
-    ) -> Progress {
+    ) -> Tally {
         let pool = match &mut self.pool {
             Some(pool) => pool,
             empty => match ThreadPoolBuilder::new()
@@ -92,7 +92,7 @@ impl Team {
             {
                 Ok(pool) => empty.insert(pool),
                 Err(error) => {
-                    return Progress::failed(
+                    return Tally::failed(
                         0,
                         value_error(format!("workers could not start: {error}")),
                     );
@@ -105,10 +105,10 @@ impl Team {
         let portions =
             (0..len).step_by(portion).map(|at| (at, asked.split_off(portion.min(len - at))));
         let portions = Mutex::new(portions);
-        let (total, stopping) = (Mutex::new(Progress::default()), AtomicBool::new(false));
+        let (total, stopping) = (Mutex::new(Tally::default()), AtomicBool::new(false));
         // Portions are taken in order and always finished, so those done are the first ones.
         let work = |room: &mut N::Room| {
-            let (mut own, mut count) = (Progress::default(), 0);
+            let (mut own, mut count) = (Tally::default(), 0);
             while !stopping.load(Ordering::Relaxed) {
                 let Some((mut place, mut asked)) = portions.lock().expect("no panic").next() else {
                     break;
