@@ -195,17 +195,21 @@ def batch(cli: Namespace) -> None:
 
 
 def optimizer(cli: Namespace) -> None:
-    """The objective is built-in Rastrigin, whose time is left in, for both sides."""
+    """The objective is built-in Rastrigin, whose time is left in, for both sides.
+
+    On 100 d evaluations the default is the surrogate, which spends time to save evaluations.
+    """
     rows = []
-    for dim, batch_size in product(cli.dims or [2, 10, 30, 100], (None, 32)):
+    for dim, batch_size in product(cli.dims or [2, 10, 30, 100], (None, 1, 32)):
         # A peer's cost for each point is steady, so a short run tells it.
-        peers = ask_and_tell_peers(functions.rastrigin, dim, 2000, batch_size)
-        for method in ("auto", "cmaes"):
+        population = None if batch_size == 1 else batch_size
+        peers = ask_and_tell_peers(functions.rastrigin, dim, 1500, population)
+        for method, evals in [("auto", 2000), ("cmaes", 2000), *[("auto", 100)] * (not batch_size)]:
             options = {"method": method, "batch_size": batch_size}
-            mine = ask_and_tell(functions.rastrigin, [(LOW, HIGH)] * dim, 1000 * dim, **options)
-            rows.append([method, dim, batch_size, *race(mine, peers, 10, cli)[1]])
-    title = "`Optimizer` on 1,000 d evaluations, against `cmaes` and pycma"
-    print_table(title, ["method", "d", "batch_size", *COLUMNS], rows)
+            mine = ask_and_tell(functions.rastrigin, [(LOW, HIGH)] * dim, evals * dim, **options)
+            rows.append([method, dim, f"{evals:,} d", batch_size, *race(mine, peers, 10, cli)[1]])
+    header = ["method", "d", "evaluations", "batch_size", *COLUMNS]
+    print_table("`Optimizer`, against `cmaes` and pycma", header, rows)
 
 
 def adaptive(cli: Namespace) -> None:
