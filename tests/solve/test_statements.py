@@ -344,6 +344,34 @@ class TestConstraints:
         assert result.success
         assert result.x == pytest.approx([math.sqrt(3)] * 2, abs=1e-3)
 
+    @pytest.mark.parametrize("batch_size", [None, 8])
+    @pytest.mark.parametrize("unit", [1e9, 1e20])
+    def test_equalities_in_huge_units_hold_as_nearly_as_they_can(self, solve, unit, batch_size):
+        matrix = np.array([[1.1, 2.3, 0.7, 1.9], [0.4, -1.3, 2.2, 0.1], [2.1, 0.2, -0.9, 1.3]])
+        totals = np.array([7.1, 3.3, 4.7])
+        balance = {"type": "eq", "fun": lambda x: (unit * matrix) @ x - unit * totals}
+        options = {"constraints": balance, "batch_size": batch_size, "max_evals": 1_500}
+        result = solve(lambda x: x @ x, [(0, 10)] * 4, **options)
+        assert result.success
+        assert result.x == pytest.approx(np.linalg.pinv(matrix) @ totals, abs=1e-4)
+        assert result.maxcv == np.abs(balance["fun"](result.x)).max() < 1e-11 * unit
+
+    def test_an_equality_of_timestamps(self, solve_any):
+        """No two floats of this size differ by 0.3, within 1e-8."""
+        now, apart = 1.7e9, {"type": "eq", "fun": lambda x: x[0] - x[1] - 0.3}
+        box = [(now - 5, now + 5)] * 2
+        result = solve_any(lambda x: np.sum((x - now) ** 2), box, constraints=apart)
+        assert result.success
+        assert result.x - now == pytest.approx([0.15, -0.15], abs=1e-4)
+        assert not solve_any(np.sum, box, constraints=apart, equality_tol=1e-8).success
+
+    @pytest.mark.parametrize("side", [(0, 1e6), (0, 1e12), (-1e9, 1e9)])
+    def test_huge_values_far_from_the_answer_loosen_no_equality(self, solve, side):
+        circle = {"type": "eq", "fun": lambda x: x @ x - 2}
+        result = solve(lambda x: -x[0] - x[1], [side] * 2, constraints=circle)
+        assert result.success
+        assert result.maxcv <= 1e-8
+
     def test_a_tiny_equality_in_loose_bounds(self, solve):
         def fun(x):
             return (x[0] / 1e-12 - 1) ** 2 + (x[1] / 1e-12 - 2) ** 2

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::history::{History, Improvement};
+use super::rounding::Rounding;
 use crate::budget::Budget;
 use crate::numeric::matrix::Rows;
 use crate::problem::{Candidate, Outputs, Problem, Score};
@@ -20,6 +21,7 @@ pub struct Best {
     pub history: History,
     /// The evaluation that found `x`, or 0 while no point has a finite value.
     pub found_at: u64,
+    pub rounding: Rounding,
     /// Under noise a lucky draw is no news, and only `adopt` changes the best.
     is_estimate: bool,
     raw_rows: Vec<f64>,
@@ -35,6 +37,7 @@ impl Best {
             margin: 0.0,
             history: History::default(),
             found_at: 0,
+            rounding: Rounding::default(),
             is_estimate: false,
             raw_rows: Vec::new(),
         }
@@ -45,6 +48,7 @@ impl Best {
         (self.score < Score::WORST).then(|| {
             let mut values = self.values.clone();
             outputs.normalise(&mut values);
+            self.rounding.forgive(&self.x, &mut values);
             Candidate { point: self.x.clone(), values }
         })
     }
@@ -113,7 +117,7 @@ impl Best {
         outputs: &Outputs,
         budget: &mut Budget,
     ) {
-        if self.score.is_feasible() && outputs.are_normal(values) {
+        if self.score.is_feasible() && self.rounding.0.is_empty() && outputs.are_normal(values) {
             let beats = |row: &[f64]| (row[0] < self.score.cost) & outputs.holds(row);
             if !outputs.rows(values).fold(false, |any, row| any | beats(row)) {
                 return budget.nfev += points.len() as u64;
@@ -125,6 +129,7 @@ impl Best {
         for (place, (row, raw)) in rows.enumerate() {
             *if outputs.is_screened(raw) { &mut budget.screened } else { &mut budget.nfev } += 1;
             outputs.normalise(row);
+            self.rounding.forgive(points.row(place), row);
             let score = outputs.score(row);
             let is_better = score < self.score && !self.is_estimate;
             // Until a point is of use, the result is one that was evaluated: not a NaN if possible.

@@ -4,10 +4,12 @@ mod best;
 mod history;
 mod minima;
 pub mod repeats;
+mod rounding;
 
 pub use best::Best;
 pub use history::{History, Improvement};
 pub use minima::{Finding, Minima, Minimum};
+pub use rounding::{Rounding, Term};
 use serde::{Deserialize, Serialize};
 
 use crate::problem::{Candidate, Coordinates, Problem};

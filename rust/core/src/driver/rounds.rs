@@ -16,6 +16,7 @@ use serde::{Deserialize, Serialize};
 
 use super::asking::Asked;
 use super::batch::Batch;
+use crate::archive::Rounding;
 use crate::budget::{Budget, Limits};
 use crate::numeric::matrix::{Matrix, Rows};
 use crate::problem::{Goal, Problem};
@@ -48,6 +49,8 @@ pub struct Lane {
     pub batch: Batch,
     /// It counts the lane's own evaluations, which do not depend on how far the others have come.
     pub budget: Budget,
+    /// As the archive had it when the task was given.
+    pub rounding: Rounding,
     /// Its places in each round.
     pub places: Range<usize>,
     /// The rounds that its last batch takes.
@@ -77,6 +80,7 @@ impl Rounds {
             Lane {
                 batch: Batch::new(problem),
                 budget: Budget::default(),
+                rounding: Rounding::default(),
                 places: width - own..width,
                 rounds: 0..0,
             }
@@ -137,7 +141,7 @@ impl Rounds {
     /// Opens the lane's next batch, if its task goes on.
     pub fn open(&mut self, lane: usize, problem: &Problem) {
         let (front, width) = (self.front(), self.width);
-        let Lane { batch, budget, places, rounds } = &mut self.lanes[lane];
+        let Lane { batch, budget, places, rounds, .. } = &mut self.lanes[lane];
         if batch.len > 0 || rounds.end >= self.horizon {
             return;
         }
@@ -238,7 +242,7 @@ impl Rounds {
         let (number, at, front) = (place / self.width, place % self.width, self.front());
         let (outputs, width) = (&problem.outputs, problem.outputs.width());
         let index = self.lanes.partition_point(|lane| lane.places.end <= at);
-        let (Lane { batch, budget, places, rounds }, round) =
+        let (Lane { batch, budget, rounding, places, rounds }, round) =
             (&mut self.lanes[index], &mut self.queue[number - front]);
         round.places[at] = Place::Answered;
         let own = (number - rounds.start) * places.len() + at - places.start;
@@ -246,6 +250,7 @@ impl Rounds {
         row.copy_from_slice(&round.values[at * width..][..width]);
         budget.nfev += u64::from(!outputs.is_screened(row));
         outputs.normalise(row);
+        rounding.forgive(round.points.rows().row(at), row);
         if let Some(residuals) = round.residuals.get_mut(at).map(std::mem::take)
             && let Some(wanted) = batch.rows().residuals.get_mut(own)
         {

@@ -257,6 +257,7 @@ impl Search {
                 Order::Stop(_) => rounds.has_agreed = true,
                 Order::Merge | Order::Split(_) => rounds.is_merging = true,
             }
+            rounds.lanes[index].rounding.clone_from(&self.archive.best.rounding);
             // No seed repeats a noisy run, and lanes would waste its budget.
             if self.archive.noise.is_some() {
                 rounds.hasten();

@@ -1,11 +1,12 @@
 //! A lane is a share of the workers that runs one policy. Between the policy's tasks, and in their
-//! pauses, it runs errands: repeats that measure noise, and tests that tell minima apart.
+//! pauses, it runs errands: points that measure noise or rounding, and tests that tell minima apart.
 
 use serde::{Deserialize, Serialize};
 
 use super::basins;
 use super::noise::Watch;
 use super::policy::Policy;
+use super::precision::Gauge;
 use super::situation::Situation;
 use crate::archive::Finding;
 use crate::archive::repeats::MAX_POINTS;
@@ -18,6 +19,7 @@ use crate::stop::Stop;
 pub struct Lane {
     pub policy: Policy,
     pub watch: Option<Watch>,
+    gauge: Gauge,
     /// The policy's task, while an errand runs.
     pub held: Option<Task>,
     /// The findings that await their place among the minima. The last may be under test.
@@ -28,7 +30,14 @@ pub struct Lane {
 
 impl Lane {
     pub fn new(policy: Policy, watch: Option<Watch>) -> Self {
-        Self { policy, watch, held: None, findings: Vec::new(), verdict: None }
+        Self {
+            policy,
+            watch,
+            gauge: Gauge::default(),
+            held: None,
+            findings: Vec::new(),
+            verdict: None,
+        }
     }
 
     /// Takes back the task that was running.
@@ -38,12 +47,16 @@ impl Lane {
             (AnySolver::Points(points), Some(watch)) if watch.is_on_errand() => {
                 watch.conclude(points, situation)
             }
+            (AnySolver::Points(points), _) if self.gauge.is_on_errand() => {
+                self.gauge.conclude(points, situation)
+            }
             (AnySolver::Points(points), _) if task.is_errand => {
                 self.findings
                     .pop_if(|finding| basins::conclude(finding, &points.values, situation));
             }
             (_, watch) => {
                 watch.iter_mut().for_each(|watch| watch.observe(&task, situation));
+                self.gauge.observe(&task, situation);
                 self.held = Some(task);
             }
         }
@@ -60,7 +73,8 @@ impl Lane {
 
     pub fn next(&mut self, situation: &mut Situation<'_>) -> Result<Task, Stop> {
         let nfev = situation.budget.nfev;
-        if let Some(errand) = self.errand(false, situation) {
+        if let Some(errand) = self.errand(false, situation).or_else(|| self.gauge.errand(situation))
+        {
             return Ok(errand);
         }
         let is_dry =
@@ -91,7 +105,8 @@ impl Lane {
         }
         let mut task = next?;
         debug_assert!(!task.is_done && task.pause_at > nfev);
-        task.yields_at = task.pause_at.min(self.watch.as_ref().map_or(u64::MAX, Watch::due));
+        let due = self.watch.as_ref().map_or(u64::MAX, Watch::due).min(Gauge::due(situation));
+        task.yields_at = task.pause_at.min(due);
         Ok(task)
     }
 }

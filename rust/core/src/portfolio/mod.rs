@@ -12,6 +12,7 @@ mod layout;
 mod noise;
 mod opening;
 mod policy;
+mod precision;
 mod refinement;
 mod region;
 mod restarts;

@@ -190,6 +190,13 @@ impl Outputs {
         self.rules.iter().map(|rule| rule.is_equality)
     }
 
+    /// Each equality's place in a row, typical size and tolerance, unless that is the user's.
+    pub fn default_tolerances(&self) -> impl Iterator<Item = (usize, f64, f64)> {
+        let rules =
+            (1..).zip(&self.rules).filter(|it| it.1.is_equality && self.tolerance.is_none());
+        rules.map(|(column, rule)| (column, 1.0 / rule.weight, rule.tolerance))
+    }
+
     /// Whether a guard kept the objective from being called.
     #[inline]
     pub fn is_screened(&self, row: &[f64]) -> bool {
