@@ -72,7 +72,9 @@ def refuse_start_values(bounds: Any, options: Mapping[str, Any]) -> None:
     if "p0" in options:
         raise TypeError("there is no option 'p0'; did you mean 'x0'?")
     is_sequence = isinstance(bounds, list | tuple) or getattr(bounds, "ndim", 0) == 1
-    if is_sequence and len(bounds) and all(isinstance(item, Real) for item in bounds):
+    if not is_sequence or not len(bounds) or type(next(iter(bounds))) is tuple:
+        return
+    if all(isinstance(item, Real) for item in bounds):
         raise ValueError(
             "bounds must hold one (low, high) pair for each parameter, not "
             f"{reprlib.repr(bounds)}. If those are start values, pass them as x0"
@@ -136,9 +138,7 @@ def _signature(model: Any) -> _Signature:
     function = getattr(model, "py_func", model)
     if type(function) is not FunctionType:
         return _read_signature(function)
-    if function not in _known:
-        _known[function] = _read_signature(function)
-    return _known[function]
+    return _known.get(function) or _known.setdefault(function, _read_signature(function))
 
 
 def _read_signature(function: Any) -> _Signature:

@@ -1,7 +1,6 @@
 """What a fit reports: a `Result`, with its residuals and the errors of its parameters."""
 
 from dataclasses import fields
-from functools import cached_property
 from operator import attrgetter
 from typing import Any, Self
 
@@ -36,6 +35,7 @@ class FitResult(Result):
     _variables: Variables
     _loss: str
     _is_absolute: bool
+    _assessed: Uncertainty | None = None
 
     @classmethod
     def of(
@@ -126,9 +126,12 @@ class FitResult(Result):
     def _repr_html_(self) -> str:
         return self._table().as_html()
 
-    @cached_property
+    @property
     def _uncertainty(self) -> Uncertainty:
-        return assess(self._jacobian, self.x, self.fun, self._variables, self._is_absolute)
+        if self._assessed is None:
+            variables, is_absolute = self._variables, self._is_absolute
+            self._assessed = assess(self._jacobian, self.x, self.fun, variables, is_absolute)
+        return self._assessed
 
     def _curve(self) -> Curve:
         if self.curve is None:

@@ -107,9 +107,10 @@ def assess(
         unseen, scatter = [True] * dim, 0
         warnings.append("There are no more data than parameters, so nothing shows their noise.")
     covariance = factor.dot(factor.T) if scatter else np.zeros((dim, dim))
-    variances, reaches = covariance.diagonal().tolist(), [0.0] * dim
+    variances, reaches, size = covariance.diagonal().tolist(), [0.0] * dim, 0.0
     for j in free:
         value, low, high = ranges[j]
+        size = max(size, lengths[j] * abs(value))
         reaches[j] = (
             min(_TOUCHING * scatter / lengths[j], _WALL * (high - low)) if lengths[j] else 0
         )
@@ -126,7 +127,7 @@ def assess(
             warnings.append("An inequality constraint is active. The errors are those without it.")
     if max(noise) > 10 * Slopes.AGREEMENT:
         warnings.append("The function is noisy or has kinks, so the errors are rough.")
-    rounding = _ROUNDING * max((lengths[j] * abs(ranges[j][0]) for j in free), default=0)
+    rounding = _ROUNDING * size
     return Uncertainty(covariance, factor, dof, notes, warnings, max(scatter, rounding) ** 2)
 
 

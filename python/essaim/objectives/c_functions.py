@@ -3,6 +3,7 @@
 import ctypes
 import math
 import reprlib
+from types import FunctionType
 from typing import Any
 
 import numpy as np
@@ -47,6 +48,8 @@ class CFunction:
 
 def read_c_function(fun: Any, args: tuple[object, ...]) -> CFunction | None:
     """`fun` as a C function, with `args` as its data; None if it is for Python to call."""
+    if type(fun) is FunctionType:
+        return None
     if is_instance(fun, "scipy", "LowLevelCallable"):
         return _read_low_level_callable(fun, args)
     # A `cfunc` offers itself as a ctypes function. The type is asked, as a proxy has any attribute.

@@ -27,6 +27,7 @@ Sense = Literal["guard", "inequality", "equality"]
 
 # For functions that two threads must not enter, since the user's executor may have many.
 _one_at_a_time = threading.RLock()
+_NO_GUARD = nullcontext()
 
 
 class Evaluated(NamedTuple):
@@ -76,7 +77,7 @@ class ProblemFunctions:
         self.vectorized = vectorized
         self.residuals = residuals
         self._core: Objective | None = None
-        self._guard: AbstractContextManager[None] = nullcontext()
+        self._guard: AbstractContextManager[None] = _NO_GUARD
         self._from_numba: list[object] = []
         self._watched: Misfit | None = None
 
@@ -136,7 +137,8 @@ class ProblemFunctions:
     ) -> Evaluated:
         """Evaluate `points` in order, until one raises or `seconds` have passed."""
         core, points = self._compiled(), np.array(points, np.float64, order="C")
-        with self._guard, nullcontext() if self.is_thread_safe else _one_at_a_time:
+        is_safe = not self._from_numba or self.is_thread_safe
+        with self._guard, _NO_GUARD if is_safe else _one_at_a_time:
             evaluated = Evaluated(*core.evaluate(points, seconds, until_settled, residuals))
         error = evaluated.error
         is_first = self.vectorized and not core.is_settled

@@ -49,7 +49,8 @@ def read_names(
 def named_starts(x0: Any) -> Sequence[Any]:
     """The points of `x0` if they are dicts; else none."""
     starts = x0 if isinstance(x0, list | tuple) else [x0]
-    return starts if starts and isinstance(starts[0], Mapping) else ()
+    is_named = starts and type(starts[0]) is not float and isinstance(starts[0], Mapping)
+    return starts if is_named else ()
 
 
 def _checked(names: list[Any]) -> list[str]:
