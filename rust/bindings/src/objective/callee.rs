@@ -35,6 +35,12 @@ pub struct Scratch {
     pub values: Vec<f64>,
 }
 
+impl Scratch {
+    pub fn caller(&mut self) -> &mut Caller {
+        self.caller.get_or_insert_default()
+    }
+}
+
 #[pyclass(frozen, module = "essaim._core")]
 pub struct Callee(pub Kind);
 

@@ -11,6 +11,7 @@ use pyo3::prelude::*;
 
 use super::Tally;
 use super::callee::{Callee, Kind, Scratch};
+use super::compiled::{Compiled, ScalarFunction};
 use super::limits::Constraint;
 use super::misfit::Misfit;
 use super::threads::Evaluate;
@@ -287,27 +288,58 @@ impl Evaluate for Functions {
     type Room = Room;
 
     fn evaluate(&self, room: &mut Room, asked: Asked<'_>, deadline: Deadline) -> Tally {
-        // A chunk that is known to be one point compiles to no loops over points.
-        if self.chunk == 1 {
-            self.in_chunks(room, asked, deadline, |_| 1)
-        } else {
-            self.in_chunks(room, asked, deadline, |left| self.next_chunk(left))
+        match self.objective.as_ref().map(|callee| &callee.get().0) {
+            Some(Kind::Compiled(objective))
+                if self.guarding == 0 && self.misfit.is_none() && self.is_settled() =>
+            {
+                self.unguarded(objective, room, asked, deadline)
+            }
+            _ => self.in_chunks(room, asked, deadline),
         }
     }
 }
 
 impl Functions {
-    #[inline(always)]
+    /// The rows of `in_chunks`, for an objective so cheap that keeping track of guards would show.
+    fn unguarded(
+        &self,
+        objective: &Compiled<ScalarFunction>,
+        room: &mut Room,
+        Asked { points, values, .. }: Asked<'_>,
+        deadline: Deadline,
+    ) -> Tally {
+        room.constraints.resize_with(self.constraints.len(), Scratch::default);
+        let (width, caller) = (values.len() / points.len(), room.objective.caller());
+        let mut fill = |point: &[f64], row: &mut [f64]| {
+            row[0] = objective.value(caller, point)?;
+            let mut rest = &mut row[1..];
+            for (constraint, scratch) in self.constraints.iter().zip(&mut room.constraints) {
+                constraint.callee().call(Rows::single(point), scratch)?;
+                constraint.expect(scratch.values.len(), 1)?;
+                rest = constraint.write(false, scratch, 0, point, rest)?;
+            }
+            Ok(())
+        };
+        for (place, (point, row)) in points.iter().zip(values.chunks_exact_mut(width)).enumerate() {
+            if let Err(error) = fill(point, row) {
+                return Tally::failed(place, error);
+            }
+            if deadline.has_passed() {
+                return Tally::reached(place + 1, true);
+            }
+        }
+        Tally::reached(points.len(), false)
+    }
+
     fn in_chunks(
         &self,
         room: &mut Room,
         Asked { points, values, residuals }: Asked<'_>,
         deadline: Deadline,
-        next_chunk: impl Fn(usize) -> usize,
     ) -> Tally {
         let (width, mut done) = (values.len() / points.len(), 0);
         while done < points.len() {
-            let end = done + next_chunk(points.len() - done);
+            let end = done + self.next_chunk(points.len() - done);
             let chunk = Asked {
                 points: points.slice(done..end),
                 values: &mut values[done * width..end * width],
