@@ -48,7 +48,7 @@ def test_it_learns_a_rotated_ellipsoid_in_the_usual_time():
     problem = functions.ellipsoid.problem(10, instance=1)
     runs = [
         essaim.minimize(problem.fun, problem.bounds, method="cmaes", target=1e-8, seed=seed)
-        for seed in range(5)
+        for seed in range(101)
     ]
     assert all(run.success and run.starts == 1 for run in runs)
     assert np.median([run.nfev for run in runs]) < 6500

@@ -56,12 +56,11 @@ class Adaptive:
         self.basis.learn(p[self.order])
         coordinate_share = self.choose_moves()
         self.begin()
-        for i, kind, y in [self.trial(rank, coordinate_share) for rank in range(size)]:
+        for i, kind, y in self.trials(size, coordinate_share):
             value = self.search.evaluate(y)
-            accepted = kind == "scout" or self.accepts(kind, f[i], value)
-            if kind != "scout":
-                self.count[kind] += 1
-                self.gain[kind] += accepted * np.clip((f[i] - value) / self.spread, -1, 1)
+            accepted = self.accepts(i, kind, f[i], value)
+            self.count[kind] += 1
+            self.gain[kind] += accepted * np.clip((f[i] - value) / self.spread, -1, 1)
             if accepted:
                 p[i], f[i] = y, value
             self.settle(i, kind, accepted)
@@ -73,16 +72,20 @@ class Adaptive:
             self.count[kind] *= 0.9
         return 0.1 + 0.8 * q["coordinate"] / sum(q.values())
 
-    def trial(self, rank, coordinate_share):
-        toss, axis = self.draws.pair()
-        i, kind = self.assign(rank, "coordinate" if toss < coordinate_share else "full")
-        if kind == "scout":
-            return i, kind, self.search.lower + self.draws.points(1, self.dim)[0]
-        if kind == "full":
-            return i, kind, self.full_move(i)
-        y, j = self.p[i].copy(), int(axis * self.dim)
-        y[j] = self.coordinate_move(i, j)
-        return i, kind, self.repair(y, self.p[i])
+    def trials(self, size, coordinate_share):
+        """The full moves by rank, and then the coordinate moves in the opposite order."""
+        full, coordinate = [], []
+        for rank in range(size):
+            toss, axis = self.draws.pair()
+            i, is_forced = self.assign(rank)
+            is_full = is_forced or toss >= coordinate_share
+            (full if is_full else coordinate).append((i, int(axis * self.dim)))
+        trials = [(i, "full", self.full_move(i)) for i, _ in full]
+        for i, j in reversed(coordinate):
+            y = self.p[i].copy()
+            y[j] = self.coordinate_move(i, j)
+            trials.append((i, "coordinate", self.repair(y, self.p[i])))
+        return trials
 
     def repair(self, y, parent):
         """A component that has left the box goes halfway from its parent to the wall."""
@@ -97,10 +100,11 @@ class Adaptive:
     def elite(self, share):
         return max(2, int(share * len(self.order)))
 
-    def assign(self, rank, kind):
-        return self.order[rank], kind
+    def assign(self, rank):
+        """Who makes this trial, and whether it must be a full move."""
+        return self.order[rank], False
 
-    def accepts(self, kind, old, new):
+    def accepts(self, i, kind, old, new):
         return new <= old
 
     def start(self):
@@ -116,11 +120,12 @@ class Adaptive:
 class Swarm(Adaptive):
     def start(self, inertia=0.5, cognitive=1.6, social=1.6):
         self.inertia, self.cognitive, self.social = inertia, cognitive, social
-        self.x = self.p.copy()
+        self.x, self.is_recalled = self.p.copy(), {}
         self.v = (self.search.lower + self.draws.points(*self.p.shape) - self.x) / 2
 
     def full_move(self, i):
-        g = self.p[self.order[self.draws.indices(self.elite(0.15), 1)[0]]]
+        rank, toss = self.draws.indices(self.elite(0.15), 2)
+        g, self.is_recalled[i] = self.p[self.order[rank]], toss == 0
         x, (r1, r2) = self.x[i].copy(), self.draws.pulls(self.dim)
         to_own_best = self.basis.scale(self.cognitive * r1, self.p[i] - x)
         to_guide = self.basis.scale(self.social * r2, g - x)
@@ -129,7 +134,7 @@ class Swarm(Adaptive):
         return y
 
     def settle(self, i, kind, accepted):
-        if accepted or (kind == "full" and self.draws.uniform() < 0.5):
+        if accepted or (kind == "full" and self.is_recalled[i]):
             self.x[i] = self.p[i]
 
 
@@ -142,12 +147,13 @@ class Colony(Adaptive):
         self.centre = self.p[self.order[: math.ceil(len(self.order) / 2)]].mean(axis=0)
         worst = max(reversed(self.order), key=self.failures.__getitem__)
         exhausted = self.failures[worst] > (self.limit or len(self.order) * self.dim)
-        self.scout = worst if exhausted and worst != self.order[0] else None
+        may_leave = not self.onlookers and worst != self.order[0]
+        self.scout = worst if exhausted and may_leave else None
 
-    def assign(self, rank, kind):
+    def assign(self, rank):
         if self.onlookers:
-            return self.order[int(len(self.order) * self.draws.uniform() ** 2)], kind
-        return self.order[rank], "scout" if self.order[rank] == self.scout else kind
+            return self.order[int(len(self.order) * self.draws.uniform() ** 2)], False
+        return self.order[rank], self.order[rank] == self.scout
 
     def directions(self, i):
         """Away from a partner, and towards the good sources."""
@@ -156,6 +162,8 @@ class Colony(Adaptive):
         return self.p[i] - self.p[k], (self.centre + self.p[self.order[leader]]) / 2 - self.p[i]
 
     def full_move(self, i):
+        if i == self.scout:
+            return self.search.lower + self.draws.points(1, self.dim)[0]
         (away, towards), (r1, r2) = self.directions(i), self.draws.pulls(self.dim)
         step = self.basis.scale(2 * r1 - 1, away) + self.basis.scale(2 * r2, towards)
         return self.repair(self.p[i] + step, self.p[i])
@@ -163,6 +171,9 @@ class Colony(Adaptive):
     def coordinate_move(self, i, j):
         (away, towards), (r1, r2) = self.directions(i), self.draws.pair()
         return self.p[i, j] + (2 * r1 - 1) * away[j] + 2 * r2 * towards[j]
+
+    def accepts(self, i, kind, old, new):
+        return new <= old or i == self.scout
 
     def settle(self, i, kind, accepted):
         self.failures[i] = 0 if accepted else self.failures[i] + 1
@@ -175,6 +186,6 @@ class Chains(Adaptive):
         step = basis.Q @ (np.sqrt(basis.L) * self.draws.normals(self.dim))
         return self.repair(p + 0.75 * (basis.mean - p) + size * step, p)
 
-    def accepts(self, kind, old, new):
+    def accepts(self, i, kind, old, new):
         temperature = 0.2 * self.spread * (1 - self.progress) * (1 if kind == "full" else 0.1)
         return metropolis(self.draws, temperature, old, new)

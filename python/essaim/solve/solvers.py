@@ -58,7 +58,7 @@ def minimize(
         constraints (list): SciPy's `LinearConstraint`, `NonlinearConstraint` or
             `{"type": "ineq" or "eq", "fun": g}`. `fun` is also called at points that break them,
             unless they have `keep_feasible=True`.
-        equality_tol (float): How nearly an equality must hold. By default 1e-8, or 1e-7 of the
+        equality_tol (float): How nearly an equality must hold. By default 1e-8, or 1e-8 of the
             range of its values if that is less. It is wider where rounding needs it to be.
         callback (callable): Gets the `Result` so far after each iteration. Returning `True` or
             raising `StopIteration` stops the run.

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::numeric::simd::Lanes;
 use crate::problem::{Candidate, Space};
 
 /// The worst are dropped beyond this many minima, or this many coordinates in all.
@@ -45,17 +46,19 @@ pub struct Minima {
 impl Minima {
     /// The minimum nearest to `x`, and whether they are surely the same. `region` is finite.
     pub fn nearest(&self, x: &[f64], region: &Space) -> Option<(usize, bool)> {
-        let distance = |minimum: &Minimum| {
-            let apart = |&j: &usize| {
-                let (a, b, variable) = (x[j], minimum.x[j], &region.variables[j]);
-                let size = a.abs().max(b.abs()) + LEAST_SIZE * variable.width();
-                (a - b).abs() / size.min(variable.width())
-            };
-            region.free.iter().map(apart).fold(0.0, f64::max)
-        };
-        let distances = self.list.iter().map(distance).enumerate();
-        let (index, least) = distances.min_by(|a, b| a.1.total_cmp(&b.1))?;
-        Some((index, least <= SAME_PLACE))
+        let mut nearest = (0, f64::INFINITY);
+        for (index, minimum) in self.list.iter().enumerate() {
+            // The distance is the largest of these ratios. Most minima are ruled out by the first.
+            let ratios = region.free.iter().map(|&j| {
+                let (a, b, width) = (x[j], minimum.x[j], region.variables[j].width());
+                ((a - b).abs(), (a.abs().at_least(b.abs()) + LEAST_SIZE * width).at_most(width))
+            });
+            if ratios.clone().all(|(apart, size)| apart <= nearest.1 * size) {
+                let distance = ratios.map(|(apart, size)| apart / size).fold(0.0, f64::max);
+                nearest = if distance < nearest.1 { (index, distance) } else { nearest };
+            }
+        }
+        (!self.list.is_empty()).then_some((nearest.0, nearest.1 <= SAME_PLACE))
     }
 
     pub fn rank(&self, cost: f64) -> usize {

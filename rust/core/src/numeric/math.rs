@@ -150,19 +150,3 @@ pub(crate) fn arctan<V: Lanes>(x: V) -> V {
     let base = x.like(0.0).when(is_low, x.like(FRAC_PI_2).when(is_high, x.like(FRAC_PI_4)));
     base + (t * t.squared() * polynomial(t.squared(), SERIES, 1.0) + t)
 }
-
-/// Sorts as `f64::total_cmp` does, but as integers, which compare faster.
-pub(crate) fn sort(values: &mut [f64]) {
-    // The bits of negative numbers run the wrong way.
-    let flip = |bits: &mut i64| *bits ^= if *bits < 0 { i64::MAX } else { 0 };
-    let integers: &mut [i64] = bytemuck::cast_slice_mut(values);
-    integers.iter_mut().for_each(flip);
-    integers.sort_unstable();
-    integers.iter_mut().for_each(flip);
-}
-
-/// The value of rank floor(share * n), or `None` of no values. Reorders them.
-pub(crate) fn quantile(values: &mut [f64], share: f64) -> Option<f64> {
-    let rank = ((share * values.len() as f64) as usize).min(values.len().checked_sub(1)?);
-    Some(*values.select_nth_unstable_by(rank, f64::total_cmp).1)
-}

@@ -7,6 +7,36 @@ use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::numeric::simd::{Lanes, PADDING, Simd, for_lanes, padded, sum_lanes, vectorised};
 
+/// For each of some equally long slices of weights, the sum of `weights[i]` times row i of `data`,
+/// at the place `at` of the rows.
+macro_rules! combinations {
+    ($at:ident, $data:expr, $stride:expr, [$($weights:expr),+]) => {{
+        let (mut rest, stride, weights): (&[f64], usize, _) = ($data, $stride, [$($weights),+]);
+        let count = weights[0].len();
+        let pairs = weights.map(|weights| &weights.as_chunks::<2>().0[..count / 2]);
+        // Two sums, so that an addition need not wait for the one before.
+        let mut even = [$at.splat(0.0); [$(stringify!($weights)),+].len()];
+        let mut odd = even;
+        for pair in 0..count / 2 {
+            let rows;
+            (rows, rest) = rest.split_at(2 * stride);
+            let (first, second) = ($at.load(&rows[..stride]), $at.load(&rows[stride..]));
+            for k in 0..weights.len() {
+                even[k] = first.fused($at.splat(pairs[k][pair][0]), even[k]);
+                odd[k] = second.fused($at.splat(pairs[k][pair][1]), odd[k]);
+            }
+        }
+        for k in 0..weights.len() {
+            if count % 2 == 1 {
+                even[k] = $at.load(rest).fused($at.splat(weights[k][count - 1]), even[k]);
+            }
+            even[k] += odd[k];
+        }
+        even
+    }};
+}
+pub(crate) use combinations;
+
 /// A borrowed batch of points, one a row.
 #[derive(Clone, Copy)]
 pub struct Rows<'a> {
@@ -49,6 +79,34 @@ impl<'a> Rows<'a> {
     #[inline(always)]
     pub(crate) fn padded_row(&self, index: usize) -> &'a [f64] {
         &self.data[index * self.stride..][..self.stride]
+    }
+
+    #[inline(always)]
+    pub(crate) fn entry(&self, row: usize, column: usize) -> f64 {
+        self.data[row * self.stride + column]
+    }
+
+    #[inline(always)]
+    pub(crate) fn stride(&self) -> usize {
+        self.stride
+    }
+
+    /// The same rows, for code to which their stride is a constant: see `for_stride`.
+    #[inline(always)]
+    pub(crate) fn with_stride(self, stride: usize) -> Self {
+        debug_assert_eq!(stride, self.stride);
+        Self { stride, ..self }
+    }
+
+    /// All the padded rows, one after the other.
+    #[inline(always)]
+    pub(crate) fn flat(&self) -> &'a [f64] {
+        &self.data[..self.len * self.stride]
+    }
+
+    #[inline(always)]
+    pub(crate) fn padded_rows(&self) -> impl Iterator<Item = &'a [f64]> + Clone + use<'a> {
+        rows(self.flat(), self.stride)
     }
 
     #[inline(always)]
@@ -152,6 +210,21 @@ impl Matrix {
         &mut self.data
     }
 
+    /// The same, less the storage beyond the last row.
+    #[inline(always)]
+    pub fn used_mut(&mut self) -> &mut [f64] {
+        let used = self.len * self.stride();
+        &mut self.data[..used]
+    }
+
+    /// Appends so many rows, which may hold old values, and returns them one after the other.
+    #[inline(always)]
+    pub fn grow(&mut self, count: usize) -> &mut [f64] {
+        let used = self.len * self.stride();
+        self.resize(self.len + count);
+        &mut self.used_mut()[used..]
+    }
+
     pub fn copy_row(&mut self, from: usize, to: usize) {
         let stride = self.stride();
         self.data.copy_within(from * stride..(from + 1) * stride, to * stride);
@@ -177,22 +250,7 @@ impl Matrix {
     pub fn combine_with<S: Simd>(&self, simd: S, weights: &[f64], out: &mut [f64]) {
         let stride = self.stride();
         let (data, weights) = (&self.data[..self.len * stride], &weights[..self.len]);
-        let (pairs, last) = weights.as_chunks::<2>();
-        for_lanes!(simd, stride, |at| {
-            // Two sums, so that an addition need not wait for the one before.
-            let (mut even, mut odd) = (at.splat(0.0), at.splat(0.0));
-            let mut rest = data;
-            for &[first, second] in pairs {
-                let rows;
-                (rows, rest) = rest.split_at(2 * stride);
-                even = at.load(&rows[..stride]).fused(at.splat(first), even);
-                odd = at.load(&rows[stride..]).fused(at.splat(second), odd);
-            }
-            if let &[weight] = last {
-                even = at.load(rest).fused(at.splat(weight), even);
-            }
-            at.store(out, even + odd);
-        });
+        for_lanes!(simd, stride, |at| at.store(out, combinations!(at, data, stride, [weights])[0]));
     }
 
     pub fn combine(&self, weights: &[f64], out: &mut [f64]) {
@@ -215,6 +273,12 @@ impl IndexMut<usize> for Matrix {
         let stride = self.stride();
         &mut self.data[row * stride..][..stride]
     }
+}
+
+/// As `chunks_exact`, without the division that it begins with.
+#[inline(always)]
+pub fn rows(mut values: &[f64], width: usize) -> impl Iterator<Item = &[f64]> + Clone {
+    std::iter::from_fn(move || values.split_off(..width))
 }
 
 /// A padded row of zeros.

@@ -14,6 +14,8 @@ use crate::numeric::simd::{Lanes, Simd, for_lanes, padded, vectorised};
 const GENERATORS: usize = 8;
 /// Words made at a time: enough to hide the cost of the call, few enough to stay in cache.
 const BLOCK: usize = 512;
+/// The first block is shorter, since many tasks need few words.
+const FIRST_BLOCK: usize = 96;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Random {
@@ -80,9 +82,10 @@ impl Random {
 
     #[inline(never)]
     fn refill(&mut self, wanted: usize) {
+        let block = if self.words.is_empty() { FIRST_BLOCK } else { BLOCK };
         let kept = self.words.len() - self.next;
         self.words.copy_within(self.next.., 0);
-        self.words.resize(kept + (wanted - kept).max(BLOCK).next_multiple_of(GENERATORS), 0.0);
+        self.words.resize(kept + (wanted - kept).max(block).next_multiple_of(GENERATORS), 0.0);
         self.next = 0;
         vectorised!(simd => generate(simd, &mut self.state, &mut self.words[kept..]));
     }

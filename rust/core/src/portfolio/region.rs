@@ -3,7 +3,7 @@
 
 use std::borrow::Cow;
 
-use crate::numeric::math::quantile;
+use crate::numeric::order::quantile;
 use crate::problem::{Space, Variable};
 
 /// A range is loose if it is this many times the magnitude of the known points.

@@ -23,6 +23,9 @@ const LONG_SHARE: f64 = 0.85;
 /// The evaluations of short starts for each of a long one: while a short one leads, otherwise, and
 /// with integers, on which a local search does less from a poor start.
 const SHORT_PER_LONG: [f64; 3] = [3.0, 0.5, 0.2];
+/// Once more starts than this tie for the best, further short ones mostly find it again, so their
+/// share falls in proportion.
+const SATURATED: f64 = 4.0;
 /// So many short starts come first if logarithms are worth trying.
 const LEAST_FOR_LOGARITHMS: u32 = 3;
 /// With constraints, restarted SQP does best for this share of the budget, up to so many
@@ -173,7 +176,8 @@ impl Schedule {
         let ([short, long, handed_over], spent) = (self.ended, self.spent.map(|it| it as f64));
         let ratio = SHORT_PER_LONG
             [if self.short_leads { 0 } else { 1 + usize::from(situation.space.has_integers()) }];
-        let has_turn = spent[0] <= ratio * (spent[1] + spent[2])
+        let ties = f64::from(self.ties.iter().sum::<u32>());
+        let has_turn = spent[0] <= ratio * (SATURATED / ties).min(1.0) * (spent[1] + spent[2])
             || is_early_with_constraints(situation)
             || (short < LEAST_FOR_LOGARITHMS && tries_logarithms(situation))
             || (situation.budget.limits.is_open

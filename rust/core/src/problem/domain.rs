@@ -1,5 +1,7 @@
 //! The coordinates in which a solver sees the user's box.
 
+use std::slice::ChunksExactMut;
+
 use serde::{Deserialize, Serialize};
 
 use super::logarithm::Logarithm;
@@ -7,7 +9,7 @@ use super::outputs::Candidate;
 use super::space::Space;
 use crate::numeric::matrix::{Matrix, Rows, zero_row};
 use crate::numeric::random::{Random, uniform};
-use crate::numeric::simd::{Lanes, for_lanes, vectorised};
+use crate::numeric::simd::{Lanes, Simd, for_lanes, for_stride, vectorised};
 
 /// No coordinate is larger, so that its square is finite.
 const MAX_COORDINATE: f64 = 1e150;
@@ -123,6 +125,9 @@ impl Domain {
 
     /// The axes that are not integers.
     pub fn reals(&self) -> Vec<usize> {
+        if self.integers.is_empty() {
+            return (0..self.dim).collect();
+        }
         let mut is_real = vec![true; self.dim];
         self.integers.iter().for_each(|integer| is_real[integer.axis] = false);
         (0..self.dim).filter(|&axis| is_real[axis]).collect()
@@ -156,13 +161,31 @@ impl Domain {
     /// Writes the user's points for these. They lie in the box, and on a wall exactly.
     pub fn decode(&self, space: &Space, points: Rows<'_>, out: &mut Matrix) {
         out.resize(points.len());
-        let len = self.unit.len();
-        let (lower, upper) = (&self.lower[..len], &self.upper[..len]);
+        let (out_stride, rows) = (out.stride(), out.used_mut());
+        if self.logarithms.is_empty() && self.integers.is_empty() && out_stride == self.unit.len() {
+            vectorised!(simd => for_stride!(out_stride, |stride| {
+                self.decode_rows(simd, points.with_stride(stride), rows.chunks_exact_mut(stride), true)
+            }));
+        } else {
+            vectorised!(simd => self.decode_rows(simd, points, rows.chunks_exact_mut(out_stride), false));
+        }
+        if self.dim < space.dim() {
+            (0..points.len()).for_each(|i| insert_fixed(space, &mut out[i]));
+        }
+    }
+
+    #[inline(always)]
+    fn decode_rows<S: Simd>(
+        &self,
+        simd: S,
+        points: Rows<'_>,
+        out: ChunksExactMut<'_, f64>,
+        is_linear: bool,
+    ) {
+        let len = points.stride();
+        let (lower, upper, unit) = (&self.lower[..len], &self.upper[..len], &self.unit[..len]);
         let (least, most) = (&self.natural_lower[..len], &self.natural_upper[..len]);
-        let (unit, is_linear) =
-            (&self.unit[..], self.logarithms.is_empty() && self.integers.is_empty());
-        vectorised!(simd => for i in 0..points.len() {
-            let (point, row) = (&points.padded_row(i)[..len], &mut out[i][..len]);
+        for (point, row) in points.padded_rows().zip(out) {
             if !is_linear {
                 for_lanes!(simd, len, |at| at.store(row, at.load(point) * at.load(unit)));
                 for &(axis, logarithm) in &self.logarithms {
@@ -178,9 +201,6 @@ impl Domain {
                 let x = x.clipped(least, most).when(at.load(lower).below(z), least);
                 at.store(row, x.when(z.below(at.load(upper)), most))
             });
-        });
-        if self.dim < space.dim() {
-            (0..points.len()).for_each(|i| insert_fixed(space, &mut out[i]));
         }
     }
 

@@ -4,27 +4,33 @@
 use fearless_simd::SimdMask;
 
 use super::domain::Domain;
-use crate::numeric::simd::{Lanes, for_lanes, vectorised};
+use crate::numeric::simd::{Lanes, for_lanes, for_stride, vectorised};
 
 /// The map is the identity further than this from a wall, and a parabola nearer.
 const MARGIN: f64 = 0.05;
 
-pub fn fold(domain: &Domain, point: &mut [f64]) {
-    vectorised!(simd => for_lanes!(simd, point.len(), |at| {
-        let (lower, upper) = (at.load(&domain.lower), at.load(&domain.upper));
-        let (mut u, start, end) = (at.load(point), lower - MARGIN, upper + MARGIN);
-        let is_within = u.clipped(start, end).equals(u);
-        if !is_within.all_true() {
-            // Measured from the wall that was passed, since the other may be too far to add.
-            let (is_below, period) = (u.below(start), (end - start) * 2.0);
-            let beyond = u - start.when(is_below, end);
-            let inside = (beyond - (beyond / period).nearest() * period).magnitude();
-            u = u.when(is_within, (start + inside).when(is_below, end - inside));
+/// Folds padded rows that follow one another.
+pub fn fold(domain: &Domain, points: &mut [f64]) {
+    vectorised!(simd => for_stride!(domain.lower.len(), |stride| {
+        let (lower, upper) = (&domain.lower[..stride], &domain.upper[..stride]);
+        for point in points.chunks_exact_mut(stride) {
+            for_lanes!(simd, stride, |at| {
+                let (lower, upper) = (at.load(lower), at.load(upper));
+                let (mut u, start, end) = (at.load(point), lower - MARGIN, upper + MARGIN);
+                let is_within = u.clipped(start, end).equals(u);
+                if !is_within.all_true() {
+                    // Measured from the wall that was passed, since the other may be too far to add.
+                    let (is_below, period) = (u.below(start), (end - start) * 2.0);
+                    let beyond = u - start.when(is_below, end);
+                    let inside = (beyond - (beyond / period).nearest() * period).magnitude();
+                    u = u.when(is_within, (start + inside).when(is_below, end - inside));
+                }
+                let near_lower = lower + (u - start).squared() * (0.25 / MARGIN);
+                let near_upper = upper - (end - u).squared() * (0.25 / MARGIN);
+                let x = near_lower.when(u.below(lower + MARGIN), near_upper.when((upper - MARGIN).below(u), u));
+                at.store(point, x.clipped(lower, upper))
+            });
         }
-        let near_lower = lower + (u - start).squared() * (0.25 / MARGIN);
-        let near_upper = upper - (end - u).squared() * (0.25 / MARGIN);
-        let x = near_lower.when(u.below(lower + MARGIN), near_upper.when((upper - MARGIN).below(u), u));
-        at.store(point, x.clipped(lower, upper))
     }));
 }
 

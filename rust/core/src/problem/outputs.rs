@@ -10,12 +10,12 @@ use serde::{Deserialize, Serialize};
 
 use super::Loss;
 use super::opposed;
-use crate::numeric::math::quantile;
 use crate::numeric::matrix::Rows;
+use crate::numeric::order::{place_of_least, quantile};
 
 /// By default an equality holds within this, or within this share of its range if that is less.
 const EQUALITY_TOL: f64 = 1e-8;
-const RELATIVE_EQUALITY_TOL: f64 = 1e-7;
+const RELATIVE_EQUALITY_TOL: f64 = 1e-8;
 /// The rows from which the sizes of the constraints are taken.
 const SAMPLE: usize = 6;
 
@@ -290,16 +290,15 @@ pub struct Candidate {
 impl Candidate {
     /// Becomes the best point of a batch, if that is better. Returns whether it was.
     pub fn improve(&mut self, outputs: &Outputs, points: Rows<'_>, values: &[f64]) -> bool {
-        let (mut least, mut best) = (outputs.score(&self.values), None);
-        for (place, row) in outputs.rows(values).enumerate() {
-            let score = outputs.score(row);
-            if score < least {
-                (least, best) = (score, Some((place, row)));
-            }
-        }
-        let Some((place, row)) = best else { return false };
+        let best = if outputs.is_constrained() {
+            let scores = outputs.rows(values).map(|row| outputs.score(row));
+            place_of_least(scores, outputs.score(&self.values))
+        } else {
+            place_of_least(values.iter().copied(), self.values[0])
+        };
+        let Some(place) = best else { return false };
         self.point.copy_from_slice(points.padded_row(place));
-        self.values.copy_from_slice(row);
+        self.values.copy_from_slice(&values[place * outputs.width()..][..outputs.width()]);
         true
     }
 }

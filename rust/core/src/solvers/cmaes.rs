@@ -187,9 +187,9 @@ impl Cmaes {
         self.members.order.iter().zip(&rates.weights).for_each(|(&k, &weight)| weights[k] = weight);
         let positive: Vec<f64> = weights.iter().map(|weight| weight.max(0.0)).collect();
         let (mut step, mut draw) = (self.mean.clone(), self.mean.clone());
+        self.draws.combine(&positive, &mut step);
+        vectorised!(simd => self.shape.off_axes(simd, &step, &mut draw));
         self.steps.combine(&positive, &mut step);
-        self.draws.combine(&positive, &mut draw);
-        vectorised!(simd => self.shape.off_axes(simd, &mut draw));
         add_multiple(&mut self.mean, self.sigma, &step);
 
         let extend = |path: &mut [f64], rate: f64, step: &[f64], counts: bool| {
@@ -216,7 +216,7 @@ impl Cmaes {
         }
         weights.push(rates.rank_one);
         self.steps.push(&self.shape_path);
-        self.shape.blend(keep, &self.steps, |k| weights[k], &mut Vec::new());
+        vectorised!(simd => self.shape.blend(simd, keep, self.steps.rows(), |k| weights[k]));
         self.drift += rates.rank_one + rates.rank_many;
     }
 
@@ -289,11 +289,11 @@ impl Solver for Cmaes {
         vectorised!(simd => for k in 0..size {
             let (draw, step) = (&self.draws[k], &mut self.steps[k]);
             let (point, len) = (&mut self.members.points[k], draw.len());
-            for_lanes!(simd, len, |at| at.store(step, at.load(draw) * at.load(&self.shape.lengths)));
-            self.shape.off_axes(simd, step);
+            for_lanes!(simd, len, |at| at.store(point, at.load(draw) * at.load(&self.shape.lengths)));
+            self.shape.off_axes(simd, point, step);
             for_lanes!(simd, len, |at| at.store(point, at.load(&self.mean) + at.load(step) * self.sigma));
-            fold(domain, point);
         });
+        fold(domain, self.members.points.used_mut());
     }
 
     fn batch(&self) -> Rows<'_> {

@@ -4,7 +4,9 @@
 use serde::{Deserialize, Serialize};
 
 use super::members::Members;
-use crate::numeric::math::{ln, sort};
+use crate::numeric::math::ln;
+use crate::numeric::order::sort;
+use crate::numeric::simd::Lanes;
 use crate::problem::{Domain, Outputs, violation};
 
 /// A point with no finite f has a merit above this.
@@ -15,10 +17,25 @@ const PENALTY_RATIO: f64 = 10.0;
 const MULTIPLIER_RATE: f64 = 0.1;
 
 #[derive(Clone, Serialize, Deserialize)]
+struct Term {
+    is_equality: bool,
+    /// One over the constraint's typical size.
+    weight: f64,
+    multiplier: f64,
+}
+
+impl Term {
+    /// The textbook's next multiplier, at a point where the constraint is `c`.
+    #[inline(always)]
+    fn shifted(&self, c: f64, penalty: f64) -> f64 {
+        let floor = if self.is_equality { f64::NEG_INFINITY } else { 0.0 };
+        (self.multiplier + penalty * (c * self.weight)).at_least(floor)
+    }
+}
+
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Lagrangian {
-    equalities: Vec<bool>,
-    scales: Vec<f64>,
-    multipliers: Vec<f64>,
+    terms: Vec<Term>,
     penalty: f64,
     column: Vec<f64>,
 }
@@ -26,19 +43,13 @@ pub struct Lagrangian {
 impl Lagrangian {
     /// Takes its scales from the values of a solver's first batch.
     pub fn new(outputs: &Outputs, values: &[f64]) -> Self {
-        Self {
-            equalities: outputs.equalities().collect(),
-            scales: outputs.typical_sizes(values),
-            multipliers: vec![0.0; outputs.senses.len()],
-            penalty: 0.0,
-            column: Vec::new(),
-        }
-    }
-
-    #[inline(always)]
-    fn shifted(&self, j: usize, c: f64, rate: f64) -> f64 {
-        let shifted = self.multipliers[j] + rate * self.penalty * (c / self.scales[j]);
-        if self.equalities[j] { shifted } else { shifted.max(0.0) }
+        let term = |(is_equality, size): (bool, f64)| Term {
+            is_equality,
+            weight: 1.0 / size,
+            multiplier: 0.0,
+        };
+        let terms = outputs.equalities().zip(outputs.typical_sizes(values)).map(term).collect();
+        Self { terms, penalty: 0.0, column: Vec::new() }
     }
 
     #[inline(always)]
@@ -49,11 +60,12 @@ impl Lagrangian {
         if self.penalty == 0.0 {
             return row[0];
         }
-        let term = |(j, &c): (usize, &f64)| {
-            let (shifted, multiplier) = (self.shifted(j, c, 1.0), self.multipliers[j]);
-            (shifted - multiplier) / (2.0 * self.penalty) * (shifted + multiplier)
+        let factor = 0.5 / self.penalty;
+        let price = |(term, &c): (&Term, &f64)| {
+            let shifted = term.shifted(c, self.penalty);
+            (shifted - term.multiplier) * factor * (shifted + term.multiplier)
         };
-        let merit = row[0] + row[1..].iter().enumerate().map(term).sum::<f64>();
+        let merit = row[0] + self.terms.iter().zip(&row[1..]).map(price).sum::<f64>();
         if merit.is_finite() { merit } else { f64::INFINITY }
     }
 
@@ -61,8 +73,8 @@ impl Lagrangian {
     /// violation, below all others.
     #[cold]
     fn undefined_merit(&self, row: &[f64]) -> f64 {
-        let terms = row[1..].iter().zip(&self.equalities).zip(&self.scales);
-        let total: f64 = terms.map(|((&c, &equality), scale)| violation(c, equality) / scale).sum();
+        let terms = self.terms.iter().zip(&row[1..]);
+        let total: f64 = terms.map(|(term, &c)| violation(c, term.is_equality) * term.weight).sum();
         if total.is_normal() { UNDEFINED * (1e3 + ln(total)) } else { f64::INFINITY }
     }
 
@@ -92,10 +104,11 @@ impl Lagrangian {
         if first {
             return;
         }
-        for j in 0..self.multipliers.len() {
+        for j in 0..self.terms.len() {
             self.gather(members, members.better_half(), 1 + j);
             let median = self.column.get(self.column.len() / 2).copied().unwrap_or(0.0);
-            self.multipliers[j] = self.shifted(j, median, MULTIPLIER_RATE);
+            self.terms[j].multiplier =
+                self.terms[j].shifted(median, MULTIPLIER_RATE * self.penalty);
         }
     }
 

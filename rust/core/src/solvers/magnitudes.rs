@@ -6,8 +6,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Context, Solver, Status};
-use crate::numeric::math::quantile;
 use crate::numeric::matrix::{Matrix, Rows, add_multiple, zero_row};
+use crate::numeric::order::quantile;
 use crate::problem::{Candidate, Domain};
 
 /// The origin is this far from zero, where an objective may divide or take a logarithm.

@@ -1,10 +1,9 @@
 //! A population: points with the values found there.
 
-use std::hint::select_unpredictable;
-
 use serde::{Deserialize, Serialize};
 
 use crate::numeric::matrix::Matrix;
+use crate::numeric::order::{either, sort_keys};
 use crate::numeric::simd::{Lanes, for_lanes, vectorised};
 use crate::problem::{Domain, Outputs};
 
@@ -95,8 +94,7 @@ impl Members {
         for ((merit, &new), &accepted) in
             self.merit[first..].iter_mut().zip(evaluated.merit).zip(accepted)
         {
-            // Acceptance is a coin toss, so a branch here would often be mispredicted.
-            *merit = f64::from_bits(select_unpredictable(accepted, new.to_bits(), merit.to_bits()));
+            *merit = either(accepted, new, *merit);
         }
         if self.is_constrained() {
             let places = (0..accepted.len()).filter(|&place| accepted[place]);
@@ -120,13 +118,17 @@ impl Members {
     /// Sorts `order` by merit. Ties go to the earlier row.
     pub fn rank(&mut self) {
         let (merit, order) = (&self.merit, &mut self.order);
-        // Bare integers sort three times as fast. So each member first takes the leading bits of
-        // its merit, and the exact sort that follows mostly finds nothing left to do.
+        // Bare integers are quicker to compare. So each member first takes the leading bits of its
+        // merit, which mostly settle its rank.
         let member_bits = merit.len().next_power_of_two() - 1;
         order.iter_mut().for_each(|member| *member |= ordinal(merit[*member]) & !member_bits);
-        order.sort_unstable();
+        sort_keys(order);
+        let is_close = |pair: &[usize]| pair[0] ^ pair[1] <= member_bits;
+        let has_close = order.windows(2).fold(false, |any, pair| any | is_close(pair));
         order.iter_mut().for_each(|member| *member &= member_bits);
-        order.sort_unstable_by(|&a, &b| merit[a].total_cmp(&merit[b]).then(a.cmp(&b)));
+        if has_close {
+            order.sort_unstable_by(|&a, &b| merit[a].total_cmp(&merit[b]).then(a.cmp(&b)));
+        }
     }
 
     /// The first member in `order` with the least merit.

@@ -202,6 +202,11 @@ macro_rules! vector_of {
             pub fn store(self, row: &mut [f64], value: $floats<S>) {
                 value.store_slice(&mut row[self.1..self.1 + $lanes]);
             }
+            /// The place of each lane in the row.
+            #[inline(always)]
+            pub fn places(self) -> $floats<S> {
+                $floats::from_fn(self.0, |lane| lane as f64) + self.1 as f64
+            }
         }
     };
 }
@@ -227,6 +232,14 @@ impl Single {
     #[inline(always)]
     pub fn load(self, row: &[f64]) -> f64 {
         row[self.0]
+    }
+    #[inline(always)]
+    pub fn store(self, row: &mut [f64], value: f64) {
+        row[self.0] = value;
+    }
+    #[inline(always)]
+    pub fn splat(self, value: f64) -> f64 {
+        value
     }
 }
 

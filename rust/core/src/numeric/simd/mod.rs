@@ -76,6 +76,23 @@ macro_rules! for_lanes {
     }};
 }
 
+/// Runs `body` with `len` bound to the length of padded rows. It is compiled again for each of the
+/// shortest lengths, where the loops over a row and their checks then vanish.
+macro_rules! for_stride {
+    ($stride:expr, |$len:ident| $body:expr) => {
+        $crate::numeric::simd::for_stride!(4, 8, 12, 16; $stride, |$len| $body)
+    };
+    ($($short:literal),+; $stride:expr, |$len:ident| $body:expr) => {
+        match $stride {
+            $($short => {
+                let $len: usize = $short;
+                $body
+            })+
+            $len => $body,
+        }
+    };
+}
+
 /// Folds `term` over `len` places with the `Lanes` method `op`. The slices need no padding.
 macro_rules! fold_lanes {
     ($simd:expr, $len:expr, $identity:expr, $op:path, |$at:ident| $term:expr) => {{
@@ -115,4 +132,4 @@ macro_rules! sum_lanes {
     };
 }
 
-pub(crate) use {fold_lanes, for_lanes, sum_lanes, vectorised};
+pub(crate) use {fold_lanes, for_lanes, for_stride, sum_lanes, vectorised};

@@ -7,7 +7,8 @@ use std::collections::VecDeque;
 
 use serde::{Deserialize, Serialize};
 
-use crate::numeric::matrix::{Matrix, add_multiple, dot, norm, scale, zero_row};
+use crate::numeric::matrix::{Matrix, add_multiple, combinations, dot, norm, scale, zero_row};
+use crate::numeric::simd::{Lanes, for_lanes, for_stride, vectorised};
 
 pub const MAX_DENSE: usize = 200;
 const REMEMBERED_STEPS: usize = 16;
@@ -29,11 +30,13 @@ pub struct Limited {
     updates: Vec<(Vec<f64>, Vec<f64>)>,
 }
 
-/// The w for which M (I + s w') is the BFGS update (Brodlie, Gourlay and Greenstadt 1973).
-fn bfgs_vector(s: &[f64], y: &[f64]) -> Option<Vec<f64>> {
+/// Turns y into the w for which M (I + s w') is the BFGS update in product form. Returns whether
+/// there is one.
+fn bfgs_vector(s: &[f64], y: &mut [f64]) -> bool {
     let (sy, ss) = (dot(s, y), dot(s, s));
-    let w: Vec<f64> = s.iter().zip(y).map(|(s, y)| s / (sy.sqrt() * ss.sqrt()) - y / sy).collect();
-    (sy > 0.0 && w.iter().all(|w| w.is_finite())).then_some(w)
+    let size = sy.sqrt() * ss.sqrt();
+    y.iter_mut().zip(s).for_each(|(y, s)| *y = s / size - *y / sy);
+    sy > 0.0 && y.iter().fold(true, |all, w| all & w.is_finite())
 }
 
 impl Metric {
@@ -63,22 +66,37 @@ impl Metric {
         }
     }
 
-    /// `point += length * probe`.
-    pub fn add_probe(&self, probe: usize, length: f64, point: &mut [f64]) {
-        match self {
-            Self::Dense(columns) => add_multiple(point, length, &columns[probe]),
-            Self::Limited(limited) => point[probe] += length * limited.diagonal[probe],
-        }
+    /// Adds `u` plus each of these multiples of each of these probes to a batch.
+    pub fn push_probes(&self, u: &[f64], probes: &[usize], lengths: &[f64], batch: &mut Matrix) {
+        let rows = batch.grow(probes.len() * lengths.len());
+        vectorised!(simd => for_stride!(u.len(), |stride| {
+            let (u, mut rows) = (&u[..stride], rows.chunks_exact_mut(stride));
+            for &probe in probes {
+                for (&length, point) in lengths.iter().zip(&mut rows) {
+                    match self {
+                        Self::Dense(columns) => {
+                            let column = columns.rows().with_stride(stride).padded_row(probe);
+                            for_lanes!(simd, stride, |at| at.store(point, at.load(u) + at.load(column) * length));
+                        }
+                        Self::Limited(limited) => {
+                            point.copy_from_slice(u);
+                            point[probe] += length * limited.diagonal[probe];
+                        }
+                    }
+                }
+            }
+        }));
     }
 
-    /// The displacement of a step along the probes.
-    pub fn displacement(&self, step: &[f64]) -> Vec<f64> {
-        let mut out = step.to_vec();
+    /// Writes the displacement of a step along the probes.
+    pub fn displace(&self, step: &[f64], out: &mut [f64]) {
         match self {
-            Self::Dense(columns) => columns.combine(step, &mut out),
-            Self::Limited(limited) => multiply(&mut out, &limited.diagonal),
+            Self::Dense(columns) => columns.combine(step, out),
+            Self::Limited(limited) => {
+                out.copy_from_slice(step);
+                multiply(out, &limited.diagonal);
+            }
         }
-        out
     }
 
     pub fn stretch(&mut self, factors: &[f64]) {
@@ -98,20 +116,34 @@ impl Metric {
     }
 
     /// Learns from a step `s` that changed the gradient by `y`. If that turns the probes, the
-    /// `gradients` along them are turned too.
-    pub fn learn(&mut self, s: Vec<f64>, y: Vec<f64>, gradients: &mut Matrix) {
-        let Some(w) = bfgs_vector(&s, &y) else { return };
-        let displacement = self.displacement(&s);
+    /// `gradients` along them are turned too. `y` is overwritten.
+    pub fn learn(&mut self, s: &[f64], y: &mut [f64], gradients: &mut Matrix) {
         match self {
             Self::Dense(columns) => {
-                (0..columns.len()).for_each(|i| add_multiple(&mut columns[i], w[i], &displacement));
-                (0..gradients.len()).for_each(|j| add_projection(&mut gradients[j], &s, &w));
+                if !bfgs_vector(s, y) {
+                    return;
+                }
+                let (w, dim) = (&*y, columns.len());
+                vectorised!(simd => for_stride!(s.len(), |stride| {
+                    let columns = &mut columns.flat_mut()[..dim * stride];
+                    for_lanes!(simd, stride, |at| {
+                        let [displacement] = combinations!(at, columns, stride, [&s[..dim]]);
+                        for (column, &w) in columns.chunks_exact_mut(stride).zip(w) {
+                            at.store(column, at.load(column) + displacement * w);
+                        }
+                    });
+                }));
+                (0..gradients.len()).for_each(|j| add_projection(&mut gradients[j], s, w));
             }
             Self::Limited(limited) => {
+                let pair = (s.to_vec(), y.to_vec());
+                if !bfgs_vector(s, y) {
+                    return;
+                }
                 if limited.pairs.len() == REMEMBERED_STEPS {
                     limited.pairs.pop_front();
                 }
-                limited.pairs.push_back((s, y));
+                limited.pairs.push_back(pair);
                 limited.rebuild();
             }
         }
@@ -152,7 +184,9 @@ impl Limited {
                 let factor = -dot(w, &s) / (1.0 + dot(w, earlier));
                 add_multiple(&mut s, factor, earlier);
             }
-            self.updates.extend(bfgs_vector(&s, &y).map(|w| (s, w)));
+            if bfgs_vector(&s, &mut y) {
+                self.updates.push((s, y));
+            }
         }
     }
 }

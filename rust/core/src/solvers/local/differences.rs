@@ -7,7 +7,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::bfgs::{MAX_DENSE, Metric};
-use crate::numeric::matrix::{Matrix, dot, zero_row};
+use crate::numeric::matrix::{Matrix, dot, rows, zero_row};
 
 pub const FIRST_LENGTH: f64 = 1e-6;
 /// The length of a probe as a share of the last step, and of a one-sided probe as a share of that.
@@ -156,12 +156,9 @@ impl Differences {
     /// Adds the probes from number `first` on to a batch.
     pub fn push(&self, first: usize, Centre { u, metric, .. }: Centre<'_>, batch: &mut Matrix) {
         let offset = self.offset();
-        let mut probe = |axis, factor: f64| metric.add_probe(axis, factor * offset, batch.push(u));
-        for &axis in self.chunk(first, metric) {
-            [1.0, -1.0][..self.sides()].iter().for_each(|&sign| probe(axis, sign));
-        }
+        metric.push_probes(u, self.chunk(first, metric), &[offset, -offset][..self.sides()], batch);
         if self.has_gauge(first) {
-            probe(self.axes[0], self.gauge_share(metric));
+            metric.push_probes(u, &self.axes[..1], &[self.gauge_share(metric) * offset], batch);
         }
     }
 
@@ -169,12 +166,13 @@ impl Differences {
     pub fn read(&mut self, first: usize, centre: Centre<'_>, values: &[f64]) -> Reading {
         let (width, count) = (centre.values.len(), self.chunk(first, centre.metric).len());
         let (probes, gauge) = values.split_at(self.sides() * count * width);
-        let is_blind = |row: &&[f64]| *row == centre.values;
-        let blind = probes.chunks_exact(width).filter(is_blind).count();
-        let (signal, noise) = self.signal_and_noise(centre, probes, gauge.first().copied());
+        let is_blind = |row: &&[f64]| row[0] == centre.values[0] && *row == centre.values;
+        let blind = rows(probes, width).filter(is_blind).count();
+        let (signal, noise) =
+            gauge.first().map_or((0.0, 0.0), |&gauge| self.signal_and_noise(centre, probes, gauge));
         if self.sides() == 1 {
             // A short probe is lost on a function with few digits, and a failed one tells nothing.
-            let has_failed = probes.iter().step_by(width).any(|f| !f.is_finite());
+            let has_failed = rows(probes, width).any(|row| !row[0].is_finite());
             if blind > 0 || has_failed || noise > SPOILT * signal {
                 self.is_central = true;
                 self.noise = (noise > SPOILT * signal).then_some(noise);
@@ -193,8 +191,12 @@ impl Differences {
                 return Reading::From(0);
             }
         }
-        for (index, rows) in (first..).zip(probes.chunks_exact(self.sides() * width)) {
-            self.differentiate(self.axes[index], centre, rows);
+        if self.sides() == 1 {
+            self.differentiate_forward(first, centre.values, probes);
+        } else {
+            for (index, rows) in (first..).zip(rows(probes, 2 * width)) {
+                self.differentiate_centrally(self.axes[index], centre, rows);
+            }
         }
         if first + count < self.axes.len() {
             Reading::From(first + count)
@@ -204,12 +206,7 @@ impl Differences {
     }
 
     /// The mean change of f over the probes, and how far the gauge lies from what the first predicts.
-    fn signal_and_noise(
-        &self,
-        centre: Centre<'_>,
-        probes: &[f64],
-        gauge: Option<f64>,
-    ) -> (f64, f64) {
+    fn signal_and_noise(&self, centre: Centre<'_>, probes: &[f64], gauge: f64) -> (f64, f64) {
         let (here, at) = (centre.values, self.gauge_share(centre.metric));
         let changes = || probes.iter().step_by(here.len()).map(|f| f - here[0]);
         let finite = || changes().filter(|change| change.is_finite());
@@ -222,26 +219,35 @@ impl Differences {
             let parabola = 0.5 * at * (ahead - behind + at * (ahead + behind));
             (parabola, 2.0 * GAUGE_SHARE * (ahead.abs() + behind.abs()))
         };
-        let error = gauge.map_or(0.0, |f| (f - here[0] - expected).abs());
+        let error = (gauge - here[0] - expected).abs();
         let is_noise = error.is_finite() && error > allowed + 100.0 * ROUNDING * here[0].abs();
         (signal, if is_noise { error } else { 0.0 })
     }
 
-    fn differentiate(&mut self, axis: usize, centre: Centre<'_>, rows: &[f64]) {
+    fn differentiate_forward(&mut self, first: usize, here: &[f64], probes: &[f64]) {
+        let (offset, stride) = (self.offset(), self.gradients.stride());
+        let gradients = self.gradients.flat_mut();
+        for (&axis, ahead) in self.axes[first..].iter().zip(rows(probes, here.len())) {
+            for (j, (&ahead, &here)) in ahead.iter().zip(here).enumerate() {
+                gradients[j * stride + axis] = slope(j, ahead, here, offset);
+            }
+            self.curvatures[axis] = 0.0;
+        }
+    }
+
+    fn differentiate_centrally(&mut self, axis: usize, centre: Centre<'_>, rows: &[f64]) {
         let (here, offset) = (centre.values, self.offset());
         let (ahead, behind) = rows.split_at(here.len());
-        let cost = |row: &[f64]| row.first().copied().unwrap_or(f64::INFINITY);
         // A probe that fails, or meets a wall of large penalties, leaves a one-sided difference.
         let sides = [(ahead, behind), (behind, ahead)].map(|(row, opposite)| {
-            let (rise, usual) = (cost(row) - here[0], (cost(opposite) - here[0]).abs());
+            let (rise, usual) = (row[0] - here[0], (opposite[0] - here[0]).abs());
             let is_penalty = rise > PENALTY.0 * here[0].abs() && rise > PENALTY.1 * usual;
             (rise.is_finite() && !is_penalty).then_some(row)
         });
         let distance = offset * sides.iter().flatten().count().max(1) as f64;
         let [ahead, behind] = sides.map(|side| side.unwrap_or(here));
-        for (j, (ahead, behind)) in ahead.iter().zip(behind).enumerate() {
-            let is_known = j == 0 || ahead.min(*behind) > FAR_INSIDE;
-            self.gradients[j][axis] = if is_known { (ahead - behind) / distance } else { 0.0 };
+        for (j, (&ahead, &behind)) in ahead.iter().zip(behind).enumerate() {
+            self.gradients[j][axis] = slope(j, ahead, behind, distance);
         }
         let lagrangian = |row: &[f64]| row[0] + dot(centre.multipliers, &row[1..]);
         self.curvatures[axis] = match sides {
@@ -249,4 +255,9 @@ impl Differences {
             _ => 0.0,
         };
     }
+}
+
+/// That of output `j`. A constraint that is far inside at either end has none.
+fn slope(j: usize, ahead: f64, behind: f64, distance: f64) -> f64 {
+    if j == 0 || ahead.min(behind) > FAR_INSIDE { (ahead - behind) / distance } else { 0.0 }
 }

@@ -1,6 +1,7 @@
 //! A line search that tries several step lengths at a time.
 
 use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
 
 /// The lengths of a batch, as multiples of its factor, in the order in which they are added. The
 /// first four are always tried.
@@ -22,7 +23,7 @@ const CAUTIOUS_LEAP: f64 = 30.0;
 pub struct Landing {
     pub length: f64,
     pub merit: f64,
-    pub values: Vec<f64>,
+    pub values: SmallVec<[f64; 2]>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -90,13 +91,14 @@ impl LineSearch {
 
     /// Takes the merit and the row of the first lengths. Returns whether the search is over.
     pub fn tell<'a>(&mut self, trials: impl Iterator<Item = (f64, &'a [f64])>) -> bool {
-        let mut trials: Vec<_> = trials.enumerate().map(|(at, it)| (self.length(at), it)).collect();
+        let mut trials: SmallVec<[_; LEAST_LENGTHS]> =
+            trials.enumerate().map(|(at, it)| (self.length(at), it)).collect();
         trials.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
         let (mut longest_wins, last) = (false, trials[trials.len() - 1].1.0);
         for (length, (merit, row)) in trials {
             longest_wins = merit < self.landing.as_ref().map_or(self.start, |it| it.merit);
             if longest_wins {
-                self.landing = Some(Landing { length, merit, values: row.to_vec() });
+                self.landing = Some(Landing { length, merit, values: row.into() });
             } else if self.is_cautious {
                 break;
             }

@@ -4,8 +4,9 @@ use super::failures::{highest_good, separate};
 use super::process::{Kernel, Process};
 use super::samples::{Neighbours, Samples};
 use super::trust_region::Plane;
-use crate::numeric::math::{exp, ln, quantile};
+use crate::numeric::math::{exp, ln};
 use crate::numeric::matrix::{add_multiple, dot, norm, scale, zero_row};
+use crate::numeric::order::quantile;
 use crate::numeric::simd::{Lanes, for_lanes, vectorised};
 
 /// Values are cut off at this many times their spread, so that their squares stay finite.

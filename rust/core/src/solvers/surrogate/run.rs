@@ -14,8 +14,8 @@ use super::progress::Step;
 use super::retries::is_unexplained;
 use super::samples::{Neighbours, Samples, chosen_rows};
 use super::smoothing::{self, Smoothing};
-use crate::numeric::math::quantile;
 use crate::numeric::matrix::Matrix;
+use crate::numeric::order::quantile;
 use crate::numeric::random::Random;
 use crate::problem::{Domain, Outputs};
 

@@ -1,11 +1,14 @@
 //! Artificial bee colony (Karaboga 2005). The members are the food sources.
 
+use std::hint::select_unpredictable;
+
 use serde::{Deserialize, Serialize};
 
 use super::adaptive::{Generation, Kind, Moves, Trial};
+use super::basis::{Basis, Pulls};
 use super::engine::{Edits, Engine, Flock, Turn, for_turn};
 use crate::numeric::matrix::{Matrix, Rows, zero_row};
-use crate::numeric::random::{indices, other_than, pair};
+use crate::numeric::random::{Random, indices, other_than, pair};
 use crate::numeric::simd::{Lanes, Simd, for_lanes};
 use crate::options::Options;
 use crate::solvers::members::{Evaluated, Members};
@@ -29,7 +32,7 @@ impl Failures {
 
     #[inline(always)]
     fn tally(count: &mut u64, improved: bool) {
-        *count = std::hint::select_unpredictable(improved, 0, *count + 1);
+        *count = select_unpredictable(improved, 0, *count + 1);
     }
 
     #[inline(always)]
@@ -143,7 +146,7 @@ impl Classic {
             let half = range / 2;
             for (source, &mark) in self.sources[..words.len()].iter_mut().zip(&self.marks) {
                 let beyond = roulette[*source + half - 1] < mark;
-                *source = std::hint::select_unpredictable(beyond, *source + half, *source);
+                *source = select_unpredictable(beyond, *source + half, *source);
             }
             range -= half;
         }
@@ -173,8 +176,7 @@ impl Classic {
             let (before, now) = (self.visited[source], members.merit[source]);
             let forgiven = (now < before) & (place % 2 == 0);
             let count = &mut self.failures.counts[source];
-            *count =
-                std::hint::select_unpredictable(merit < before, 0, *count + u64::from(!forgiven));
+            *count = select_unpredictable(merit < before, 0, *count + u64::from(!forgiven));
             if merit < now {
                 members.replace(source, &self.candidates[place], evaluated, place);
             }
@@ -264,99 +266,94 @@ pub struct Colony {
     onlookers: bool,
     scout: Option<usize>,
     centre: Vec<f64>,
-    from_partner: Vec<f64>,
-    to_goal: Vec<f64>,
 }
 
-/// `U(-1,1) (p - p_k) + U(0,2) (t - p)`, from one random word.
-#[inline(always)]
-fn forage<V: Lanes>(word: V, from_partner: V, to_goal: V) -> V {
-    let (wander, approach) = pair(word);
-    (wander * 2.0 - 1.0) * from_partner + approach * 2.0 * to_goal
+/// `U(-1,1) (p - p_k) + U(0,2) (t - p)`.
+#[derive(Clone, Copy)]
+struct Forage;
+
+impl Pulls for Forage {
+    #[inline(always)]
+    fn sum<V: Lanes>(self, word: V, from_partner: V, to_goal: V) -> V {
+        let (wander, approach) = pair(word);
+        (wander * 2.0 - 1.0) * from_partner + approach * 2.0 * to_goal
+    }
 }
 
 /// A partner for `source`, and one of the best sources.
 #[inline(always)]
-fn companions(flock: &mut Flock<'_>, source: usize) -> (usize, usize) {
-    let order = &flock.members.order;
+fn companions(order: &[usize], word: f64, source: usize) -> (usize, usize) {
     let elite = ((0.1 * order.len() as f64) as usize).max(2);
-    let (partner, leader) = indices(flock.random.word(), order.len() - 1, elite);
-    (order[if order[partner] == source { order.len() - 1 } else { partner }], order[leader])
+    let (partner, leader) = indices(word, order.len() - 1, elite);
+    let last = order[order.len() - 1];
+    (select_unpredictable(order[partner] == source, last, order[partner]), order[leader])
 }
 
 impl Moves for Colony {
     fn new(options: &Options, flock: &mut Flock<'_>) -> Self {
-        let row = zero_row(flock.domain.dim);
         Self {
             failures: Failures::new(options, flock.members.len()),
             onlookers: true,
             scout: None,
-            centre: row.clone(),
-            from_partner: row.clone(),
-            to_goal: row,
+            centre: zero_row(flock.domain.dim),
         }
     }
 
-    fn begin(&mut self, Generation { flock, .. }: &mut Generation<'_, '_>) {
+    fn begin(&mut self, flock: &Flock<'_>, _: &Basis, _: f64) {
         self.onlookers = !self.onlookers;
-        let members = &*flock.members;
+        let (members, counts) = (&*flock.members, &self.failures.counts);
         members.points.mean(members.better_half().iter().copied(), &mut self.centre);
-        let worst = members.order.iter().copied().max_by_key(|&i| self.failures.counts[i]);
-        self.scout = worst.filter(|&i| {
-            i != members.order[0] && self.failures.counts[i] > self.failures.limit(flock)
-        });
+        let employed = if self.onlookers { &[][..] } else { &members.order };
+        let worst = employed.iter().copied().max_by_key(|&i| counts[i]);
+        self.scout =
+            worst.filter(|&i| i != members.order[0] && counts[i] > self.failures.limit(flock));
     }
 
     #[inline(always)]
-    fn assign(&mut self, flock: &mut Flock<'_>, rank: usize, kind: Kind) -> Trial {
-        let order = &flock.members.order;
+    fn assign(&self, order: &[usize], rank: usize, random: &mut Random) -> (usize, bool) {
         if self.onlookers {
-            let rank = (order.len() as f64 * flock.random.uniform().squared()) as usize;
-            return Trial { member: order[rank], kind };
+            return (order[(order.len() as f64 * random.uniform().squared()) as usize], false);
         }
-        Trial {
-            member: order[rank],
-            kind: if self.scout == Some(order[rank]) { Kind::Redraw } else { kind },
-        }
+        (order[rank], self.scout == Some(order[rank]))
     }
 
     #[inline(always)]
-    fn coordinate_move(&mut self, flock: &mut Flock<'_>, source: usize, axis: usize) -> f64 {
-        let (partner, leader) = companions(flock, source);
-        let points = &flock.members.points;
-        let (p, goal) = (points[source][axis], (self.centre[axis] + points[leader][axis]) * 0.5);
-        p + forage(flock.random.word(), p - points[partner][axis], goal - p)
+    fn coordinate_move(&self, generation: Generation<'_>, words: [f64; 2], trial: Trial) -> f64 {
+        let (partner, leader) = companions(generation.order, words[0], trial.member);
+        let [p, partner, leader] = [trial.member, partner, leader]
+            .map(|source| generation.points.entry(source, trial.axis));
+        p + Forage.sum(words[1], p - partner, (self.centre[trial.axis] + leader) * 0.5 - p)
     }
 
     #[inline(always)]
     fn full_move<S: Simd>(
         &mut self,
         simd: S,
-        generation: &mut Generation<'_, '_>,
+        Generation { points, order, domain, basis, .. }: Generation<'_>,
+        random: &mut Random,
         source: usize,
         trial: &mut [f64],
+        [to_goal, room]: [&mut [f64]; 2],
     ) {
-        let (partner, leader) = companions(generation.flock, source);
-        let Flock { members, domain, random, .. } = generation.flock;
-        let (points, len) = (&members.points, trial.len());
-        let (from_partner, to_goal) = (&mut self.from_partner, &mut self.to_goal);
+        if self.scout == Some(source) {
+            return domain.sample(random, trial);
+        }
+        let ((partner, leader), len) = (companions(order, random.word(), source), trial.len());
+        let [p, partner, leader] =
+            [source, partner, leader].map(|source| points.padded_row(source));
         for_lanes!(simd, len, |at| {
-            let p = at.load(&points[source]);
-            at.store(from_partner, p - at.load(&points[partner]));
-            at.store(to_goal, (at.load(&self.centre) + at.load(&points[leader])) * 0.5 - p)
+            at.store(trial, at.load(p) - at.load(partner));
+            at.store(to_goal, (at.load(&self.centre) + at.load(leader)) * 0.5 - at.load(p))
         });
-        generation.basis.shape.onto_axes(simd, from_partner);
-        generation.basis.shape.onto_axes(simd, to_goal);
-        let words = random.take(domain.dim);
-        for_lanes!(simd, len, |at| {
-            at.store(trial, forage(at.load(words), at.load(from_partner), at.load(to_goal)))
-        });
-        generation.basis.shape.off_axes(simd, trial);
-        for_lanes!(simd, len, |at| at.store(trial, at.load(&points[source]) + at.load(trial)));
-        generation.basis.confine(simd, domain, &points[source], trial);
+        basis.pull(simd, Forage, &random.take(domain.dim)[..len], [trial, to_goal, room]);
+        for_lanes!(simd, len, |at| at.store(trial, at.load(p) + at.load(trial)));
+        basis.confine(simd, domain, p, trial);
     }
 
-    fn settled(&mut self, _: &mut Flock<'_>, trial: Trial, accepted: bool) {
-        self.failures.note(trial.member, accepted);
+    #[inline(always)]
+    fn settle(&mut self, _: &mut Random, _: Kind, source: usize, old: f64, new: f64) -> bool {
+        let accepted = (new <= old) | (self.scout == Some(source));
+        self.failures.note(source, accepted);
+        accepted
     }
 }

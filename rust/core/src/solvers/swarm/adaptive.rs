@@ -1,83 +1,89 @@
 //! What the adaptive engines share: a shrinking population, a learnt basis, and a choice between
 //! a move in all coordinates and a move in one, by what each has gained of late.
 
+use std::hint::select_unpredictable;
+
 use serde::{Deserialize, Serialize};
 
 use super::basis::{Basis, pull_inside};
 use super::engine::{Engine, Flock};
 use crate::numeric::matrix::{Matrix, Rows};
-use crate::numeric::random::{Random, indices, other_than, pair};
-use crate::numeric::simd::{Lanes, Simd, vectorised};
+use crate::numeric::order::either;
+use crate::numeric::random::{Random, indices, other_than, pair, uniform};
+use crate::numeric::simd::{Lanes, Simd, for_lanes, for_stride, vectorised};
 use crate::options::Options;
 use crate::problem::Domain;
 use crate::solvers::lagrangian::UNDEFINED;
 use crate::solvers::members::{Evaluated, FINAL_SIZE, Members};
 
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub enum Kind {
-    Full,
-    Coordinate,
-    /// A uniform point, which replaces the member whatever its value.
-    Redraw,
-}
-
-#[derive(Clone, Copy, Serialize, Deserialize)]
-pub struct Trial {
-    pub member: usize,
-    pub kind: Kind,
-}
-
-impl Trial {
-    pub fn is_full(self) -> bool {
-        self.kind == Kind::Full
-    }
-}
-
 /// The state at the start of a generation. The members are ranked.
-pub struct Generation<'a, 'b> {
-    pub flock: &'a mut Flock<'b>,
-    pub basis: &'a mut Basis,
-    /// The median merit less the best.
-    pub merit_spread: f64,
+#[derive(Clone, Copy)]
+pub struct Generation<'a> {
+    pub points: Rows<'a>,
+    pub order: &'a [usize],
+    pub domain: &'a Domain,
+    pub basis: &'a Basis,
+    pub progress: f64,
 }
 
 /// What one method adds.
+///
+/// Whether a move is full, and whether it succeeds, are coin tosses. A wrongly predicted branch
+/// costs as much as a whole move, so the moves are sorted by kind and settled with no branch.
 pub trait Moves {
     fn new(options: &Options, flock: &mut Flock<'_>) -> Self;
 
-    fn begin(&mut self, _generation: &mut Generation<'_, '_>) {}
+    /// `merit_spread` is the median merit less the best.
+    fn begin(&mut self, _flock: &Flock<'_>, _basis: &Basis, _merit_spread: f64) {}
 
-    /// Who makes trial number `rank` of the generation, and how.
+    /// Who makes trial number `rank` of the generation, and whether it must be a full move.
     #[inline(always)]
-    fn assign(&mut self, flock: &mut Flock<'_>, rank: usize, kind: Kind) -> Trial {
-        Trial { member: flock.members.order[rank], kind }
+    fn assign(&self, order: &[usize], rank: usize, _random: &mut Random) -> (usize, bool) {
+        (order[rank], false)
     }
 
-    /// Writes a trial point, inside the box.
+    /// Writes a trial point, inside the box. `room` is two more rows.
     fn full_move<S: Simd>(
         &mut self,
         simd: S,
-        generation: &mut Generation<'_, '_>,
+        generation: Generation<'_>,
+        random: &mut Random,
         member: usize,
         trial: &mut [f64],
+        room: [&mut [f64]; 2],
     );
 
     /// A new value for one coordinate: `p_a + U(-1,1) (p_a - p_b)`, for any members a and b.
     #[inline(always)]
-    fn coordinate_move(&mut self, flock: &mut Flock<'_>, _member: usize, axis: usize) -> f64 {
-        let Members { points, order, .. } = &*flock.members;
-        let (a, b) = indices(flock.random.word(), order.len(), order.len() - 1);
-        let (a, b) = (points[order[a]][axis], points[order[other_than(a, b)]][axis]);
-        a + (2.0 * flock.random.uniform() - 1.0) * (a - b)
+    fn coordinate_move(&self, generation: Generation<'_>, words: [f64; 2], trial: Trial) -> f64 {
+        let Generation { points, order, .. } = generation;
+        let (a, b) = indices(words[0], order.len(), order.len() - 1);
+        let [a, b] = [a, other_than(a, b)].map(|rank| points.entry(order[rank], trial.axis));
+        a + (2.0 * uniform(words[1]) - 1.0) * (a - b)
     }
 
-    #[inline(always)]
-    fn accepts(&mut self, _random: &mut Random, _trial: Trial, old: f64, new: f64) -> bool {
-        new <= old
-    }
+    /// Decides whether a member that has the merit `old` takes a trial that has the merit `new`.
+    fn settle(
+        &mut self,
+        random: &mut Random,
+        kind: Kind,
+        member: usize,
+        old: f64,
+        new: f64,
+    ) -> bool;
+}
 
-    /// Called once a trial has been taken or left.
-    fn settled(&mut self, _scene: &mut Flock<'_>, _trial: Trial, _accepted: bool) {}
+#[derive(Clone, Copy, PartialEq)]
+pub enum Kind {
+    Full,
+    Coordinate,
+}
+
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub struct Trial {
+    pub member: usize,
+    /// That of a coordinate move.
+    pub axis: usize,
 }
 
 /// The fading gain and number of trials of one kind of move.
@@ -102,8 +108,13 @@ pub struct Adaptive<M> {
     /// Indexed by `Kind`.
     credits: [Credit; 2],
     merit_spread: f64,
+    /// The full moves, and then the others.
     trials: Vec<Trial>,
+    full_count: usize,
+    /// A row for each trial, and two to work in.
     points: Matrix,
+    /// Room for the places of the trials that are accepted.
+    winners: Vec<usize>,
 }
 
 impl<M: Moves> Adaptive<M> {
@@ -116,7 +127,9 @@ impl<M: Moves> Adaptive<M> {
             credits: [Credit { gain: 1.0, trials: 5.0 }; 2],
             merit_spread: 0.0,
             trials: Vec::with_capacity(size),
-            points: Matrix::zeros(size, flock.domain.dim),
+            full_count: 0,
+            points: Matrix::zeros(size + 2, flock.domain.dim),
+            winners: vec![0; size],
         }
     }
 
@@ -142,22 +155,99 @@ impl<M: Moves> Adaptive<M> {
         }
         0.1 + 0.8 * coordinate / (full + coordinate)
     }
+
+    /// Lists the full moves from the front, and the coordinate moves from the back.
+    fn assign(&mut self, Flock { members, domain, random, .. }: &mut Flock<'_>) {
+        let (coordinate_share, order, dim) = (self.choose_moves(), &members.order[..], domain.dim);
+        self.trials.resize(order.len(), Trial::default());
+        let (trials, mut full_count) = (&mut self.trials[..], 0);
+        for rank in 0..order.len() {
+            let word = random.word();
+            let (member, is_forced) = self.moves.assign(order, rank, random);
+            let is_full = is_forced | (pair(word).0 >= coordinate_share);
+            let place =
+                select_unpredictable(is_full, full_count, full_count + order.len() - 1 - rank);
+            trials[place] = Trial { member, axis: indices(word, 1, dim).1 };
+            full_count += usize::from(is_full);
+        }
+        self.full_count = full_count;
+    }
+
+    #[inline(always)]
+    fn make_moves<S: Simd>(&mut self, simd: S, stride: usize, flock: &mut Flock<'_>) {
+        let Flock { members, domain, random, progress, .. } = flock;
+        let (points, order) = (members.points.rows().with_stride(stride), &members.order[..]);
+        let generation =
+            Generation { points, order, domain, basis: &self.basis, progress: *progress };
+        let (full, coordinate) = self.trials.split_at(self.full_count);
+        let (full_rows, rest) = self.points.flat_mut().split_at_mut(full.len() * stride);
+        let (coordinate_rows, room) = rest.split_at_mut(coordinate.len() * stride);
+        let (first, second) = room[..2 * stride].split_at_mut(stride);
+        for (trial, point) in full.iter().zip(full_rows.chunks_exact_mut(stride)) {
+            self.moves.full_move(simd, generation, random, trial.member, point, [first, second]);
+        }
+        let words = random.take(2 * coordinate.len()).as_chunks::<2>().0;
+        let (lower, upper) = (&domain.lower[..stride], &domain.upper[..stride]);
+        let moves = coordinate.iter().zip(words).zip(coordinate_rows.chunks_exact_mut(stride));
+        for ((&trial, &words), point) in moves {
+            let (parent, axis) = (points.padded_row(trial.member), trial.axis);
+            let value = self.moves.coordinate_move(generation, words, trial);
+            let value = pull_inside(value, parent[axis], lower[axis], upper[axis]);
+            // A vector that was written in two parts is slow to read back.
+            for_lanes!(simd, stride, |at| {
+                let is_moved = at.places().equals(at.splat(f64::from(axis as i32)));
+                at.store(point, at.splat(value).when(is_moved, at.load(parent)))
+            });
+        }
+        if !domain.integers.is_empty() {
+            for (trial, point) in coordinate.iter().zip(coordinate_rows.chunks_exact_mut(stride)) {
+                change_integer(domain, trial.axis, points.entry(trial.member, trial.axis), point);
+            }
+        }
+    }
+
+    /// Settles the trials of one kind, and lists the winners after the first `count`. Returns their
+    /// new number.
+    #[inline(always)]
+    fn settle(
+        &mut self,
+        kind: Kind,
+        flock: &mut Flock<'_>,
+        merit: &[f64],
+        mut count: usize,
+    ) -> usize {
+        let places = match kind {
+            Kind::Full => 0..self.full_count,
+            Kind::Coordinate => self.full_count..self.trials.len(),
+        };
+        let (merits, winners) = (&mut flock.members.merit[..], &mut self.winners[..]);
+        let (mut gain, unit) = (0.0, 1.0 / self.merit_spread);
+        let trials = self.trials[places.clone()].iter().zip(&merit[places.clone()]);
+        for (place, (&Trial { member, .. }, &new)) in places.clone().zip(trials) {
+            let old = merits[member];
+            let accepted = self.moves.settle(flock.random, kind, member, old, new);
+            merits[member] = either(accepted, new, old);
+            gain += either(accepted & (new != old), ((old - new) * unit).clipped(-1.0, 1.0), 0.0);
+            winners[count] = place;
+            count += usize::from(accepted);
+        }
+        self.credits[kind as usize].gain += gain;
+        self.credits[kind as usize].trials += places.len() as f64;
+        count
+    }
 }
 
-/// Keeps a coordinate move in the box, and makes sure that it changes an integer.
-#[inline(always)]
-fn place_coordinate(domain: &Domain, axis: usize, old: f64, new: f64) -> f64 {
-    let (lower, upper) = (domain.lower[axis], domain.upper[axis]);
-    let new = pull_inside(new, old, lower, upper);
+/// Makes sure that a coordinate move from `old` changes its variable, if that is an integer.
+fn change_integer(domain: &Domain, axis: usize, old: f64, point: &mut [f64]) {
     let Some(&integer) = domain.integers.iter().find(|integer| integer.axis == axis) else {
-        return new;
+        return;
     };
     let centre = domain.cell_centre(integer, old);
-    if domain.cell_centre(integer, new) != centre {
-        return new;
+    if domain.cell_centre(integer, point[axis]) == centre {
+        let step = integer.cell.copysign(point[axis] - old);
+        let has_room = (domain.lower[axis]..domain.upper[axis]).contains(&(centre + step));
+        point[axis] = if has_room { centre + step } else { centre - step };
     }
-    let step = integer.cell.copysign(new - old);
-    if (lower..upper).contains(&(centre + step)) { centre + step } else { centre - step }
 }
 
 impl<M: Moves> Engine for Adaptive<M> {
@@ -165,51 +255,30 @@ impl<M: Moves> Engine for Adaptive<M> {
     fn ask(&mut self, flock: &mut Flock<'_>) {
         self.select(flock);
         self.basis.learn(flock.members, flock.domain);
-        let coordinate_share = self.choose_moves();
-        self.points.resize(flock.members.len());
-        self.trials.clear();
-        let generation =
-            &mut Generation { flock, basis: &mut self.basis, merit_spread: self.merit_spread };
-        self.moves.begin(generation);
-        vectorised!(simd => for rank in 0..self.points.len() {
-            let flock = &mut *generation.flock;
-            let word = flock.random.word();
-            let kind = if pair(word).0 < coordinate_share { Kind::Coordinate } else { Kind::Full };
-            let (trial, point) = (self.moves.assign(flock, rank, kind), &mut self.points[rank]);
-            match trial.kind {
-                Kind::Full => self.moves.full_move(simd, generation, trial.member, point),
-                Kind::Coordinate => {
-                    let axis = indices(word, 1, flock.domain.dim).1;
-                    let value = self.moves.coordinate_move(flock, trial.member, axis);
-                    point.copy_from_slice(&flock.members.points[trial.member]);
-                    point[axis] = place_coordinate(flock.domain, axis, point[axis], value);
-                }
-                Kind::Redraw => flock.domain.sample(flock.random, point),
-            }
-            self.trials.push(trial);
-        });
+        self.moves.begin(flock, &self.basis, self.merit_spread);
+        self.assign(flock);
+        vectorised!(simd => for_stride!(self.points.stride(), |stride| self.make_moves(simd, stride, flock)));
     }
 
     fn batch<'a>(&'a self, _: &'a Members) -> Rows<'a> {
-        self.points.rows()
+        self.points.rows().slice(0..self.trials.len())
     }
 
     #[inline(never)]
     fn tell(&mut self, flock: &mut Flock<'_>, evaluated: Evaluated<'_>) -> bool {
-        for (place, (&trial, &new)) in self.trials.iter().zip(evaluated.merit).enumerate() {
-            let old = flock.members.merit[trial.member];
-            let accepted =
-                trial.kind == Kind::Redraw || self.moves.accepts(flock.random, trial, old, new);
-            if let Some(credit) = self.credits.get_mut(trial.kind as usize) {
-                credit.trials += 1.0;
-                if accepted && new != old {
-                    credit.gain += ((old - new) / self.merit_spread).clipped(-1.0, 1.0);
-                }
+        let count = self.settle(Kind::Full, flock, evaluated.merit, 0);
+        let count = self.settle(Kind::Coordinate, flock, evaluated.merit, count);
+        let (winners, trials, members) =
+            (&self.winners[..count], &self.trials[..], &mut *flock.members);
+        for_stride!(self.points.stride(), |stride| {
+            let (from, to) = (self.points.rows().with_stride(stride), members.points.flat_mut());
+            for &place in winners {
+                to[trials[place].member * stride..][..stride]
+                    .copy_from_slice(from.padded_row(place));
             }
-            if accepted {
-                flock.members.replace(trial.member, &self.points[place], evaluated, place);
-            }
-            self.moves.settled(flock, trial, accepted);
+        });
+        if members.is_constrained() {
+            winners.iter().for_each(|&place| members.note(trials[place].member, evaluated, place));
         }
         true
     }

@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use crate::numeric::covariance::Covariance;
-use crate::numeric::matrix::{Matrix, scale, zero_row};
-use crate::numeric::simd::{Lanes, Simd, for_lanes, vectorised};
+use crate::numeric::matrix::{Matrix, Rows, add_multiple, combinations, scale, zero_row};
+use crate::numeric::simd::{Lanes, Simd, for_lanes, for_stride, sum_lanes, vectorised};
 use crate::problem::Domain;
 use crate::solvers::members::Members;
 
@@ -16,6 +16,11 @@ const LEARNING_RATE: f64 = 0.2;
 /// The matrix is decomposed again when this share of it is new.
 const MAX_DRIFT: f64 = 0.5;
 
+/// A sum of two directions, each with a random factor. Both are drawn from one word.
+pub trait Pulls: Copy {
+    fn sum<V: Lanes>(self, word: V, a: V, b: V) -> V;
+}
+
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Basis {
     /// Its covariance has a trace of 1.
@@ -26,7 +31,6 @@ pub struct Basis {
     /// The learning rates summed since the last decomposition.
     drift: f64,
     deviations: Matrix,
-    factors: Vec<f64>,
     /// For each integer, how the later variables follow a change of 1 in it.
     couplings: Matrix,
 }
@@ -39,33 +43,25 @@ impl Basis {
             variance: 0.0,
             drift: 0.0,
             deviations: Matrix::empty(domain.dim),
-            factors: Vec::new(),
             couplings: Matrix::empty(domain.dim),
         }
     }
 
     /// Learns from the better of the ranked members.
     pub fn learn(&mut self, members: &Members, domain: &Domain) {
-        let count = ((ELITE_SHARE * members.len() as f64) as usize).max(3);
-        self.deviations.resize(0);
-        for &member in &members.order[..count] {
-            domain.snap(self.deviations.push(&members.points[member]));
-        }
-        self.deviations.mean(0..count, &mut self.mean);
-        let (len, mut total) = (self.mean.len(), 0.0);
-        vectorised!(simd => for k in 0..count {
-            let row = &mut self.deviations[k];
-            for_lanes!(simd, len, |at| at.store(row, at.load(row) - at.load(&self.mean)));
-            total += crate::numeric::simd::sum_lanes!(simd, len, |at| at.load(row).squared());
-        });
-        self.variance = total / count as f64;
-        if total < 1e-290 {
-            return;
-        }
+        let better = &members.order[..((ELITE_SHARE * members.len() as f64) as usize).max(3)];
         let entries = if self.shape.is_diagonal() { domain.dim } else { domain.dim * domain.dim };
         let rate = (LEARNING_RATE * members.len() as f64 / entries as f64).min(0.5);
-        self.shape.blend(1.0 - rate, &self.deviations, |_| rate / total, &mut self.factors);
-        self.drift += rate;
+        self.deviations.resize(better.len());
+        vectorised!(simd => for_stride!(members.points.stride(), |stride| {
+            let total = self.centre(simd, members.points.rows().with_stride(stride), better, domain);
+            self.variance = total / better.len() as f64;
+            if total >= 1e-290 {
+                let (deviations, weight) = (self.deviations.rows().with_stride(stride), rate / total);
+                self.shape.blend(simd, 1.0 - rate, deviations, |_| weight);
+                self.drift += rate;
+            }
+        }));
         if self.drift > MAX_DRIFT {
             self.drift = 0.0;
             self.shape.decompose(1e-16);
@@ -75,12 +71,71 @@ impl Basis {
         }
     }
 
+    /// Finds the mean of the chosen points and their deviations. Returns the sum of their squares.
+    #[inline(always)]
+    fn centre<S: Simd>(
+        &mut self,
+        simd: S,
+        points: Rows<'_>,
+        chosen: &[usize],
+        domain: &Domain,
+    ) -> f64 {
+        let (stride, share) = (points.stride(), 1.0 / chosen.len() as f64);
+        let deviations = &mut self.deviations.flat_mut()[..chosen.len() * stride];
+        for (row, &member) in deviations.chunks_exact_mut(stride).zip(chosen) {
+            row.copy_from_slice(points.padded_row(member));
+        }
+        if !domain.integers.is_empty() {
+            deviations.chunks_exact_mut(stride).for_each(|row| domain.snap(row));
+        }
+        for_lanes!(simd, stride, |at| {
+            let mut sum = at.splat(0.0);
+            for row in deviations.chunks_exact(stride) {
+                sum += at.load(row);
+            }
+            at.store(&mut self.mean, sum * share)
+        });
+        sum_lanes!(simd, stride, |at| {
+            let (mean, mut squares) = (at.load(&self.mean), at.splat(0.0));
+            for row in deviations.chunks_exact_mut(stride) {
+                let deviation = at.load(row) - mean;
+                at.store(row, deviation);
+                squares += deviation.squared();
+            }
+            squares
+        })
+    }
+
+    /// Writes `Q pulls(Q' a, Q' b)` over `a`: two pulls, with their random factors drawn along the
+    /// learnt axes. `room` is one more row.
+    #[inline(always)]
+    pub fn pull<S: Simd>(
+        &self,
+        simd: S,
+        pulls: impl Pulls,
+        words: &[f64],
+        [a, b, room]: [&mut [f64]; 3],
+    ) {
+        let stride = a.len();
+        let Some((_, columns)) = self.shape.axes() else {
+            return for_lanes!(simd, stride, |at| {
+                at.store(a, pulls.sum(at.load(words), at.load(a), at.load(b)))
+            });
+        };
+        let dim = columns.len();
+        for_lanes!(simd, stride, |at| {
+            let [a, b] = combinations!(at, columns.flat(), stride, [&a[..dim], &b[..dim]]);
+            at.store(room, pulls.sum(at.load(words), a, b))
+        });
+        self.shape.off_axes(simd, room, a);
+    }
+
     /// The columns of the Cholesky factor of C, integers first, each divided by its pivot.
     fn couple_integers(&mut self, domain: &Domain) {
         if domain.integers.is_empty() {
             return;
         }
-        let mut rest = self.shape.matrix.clone();
+        let mut rest = self.shape.whole();
         self.couplings.resize(0);
         for integer in &domain.integers {
             let column = self.couplings.push(&rest[integer.axis]);
@@ -88,7 +143,7 @@ impl Basis {
             scale(column, 1.0 / column[integer.axis]);
             for i in 0..domain.dim {
                 let factor = -rest[i][integer.axis];
-                crate::numeric::matrix::add_multiple(&mut rest[i], factor, column);
+                add_multiple(&mut rest[i], factor, column);
             }
         }
     }
@@ -107,7 +162,7 @@ impl Basis {
             }
             for (k, &integer) in domain.integers.iter().enumerate() {
                 let shift = domain.cell_centre(integer, trial[integer.axis]) - trial[integer.axis];
-                crate::numeric::matrix::add_multiple(trial, shift, &self.couplings[k]);
+                add_multiple(trial, shift, &self.couplings[k]);
             }
         }
     }

@@ -18,6 +18,7 @@ use super::lagrangian::Lagrangian;
 use super::members::{Evaluated, Members};
 use super::{Context, Solver, Status};
 use crate::numeric::matrix::{Matrix, Rows};
+use crate::numeric::order::place_of_least;
 use crate::numeric::random::Random;
 use crate::options::Options;
 use crate::problem::{Candidate, Domain, Score};
@@ -262,11 +263,6 @@ impl Solver for Swarm {
 
 /// Makes the best point of a batch the leader if it is better. Returns whether it was.
 fn update_leader(leader: &mut Members, points: Rows<'_>, evaluated: Evaluated<'_>) -> bool {
-    let (mut least, mut best) = (leader.merit[0], None);
-    for (place, &merit) in evaluated.merit.iter().enumerate() {
-        if merit < least {
-            (least, best) = (merit, Some(place));
-        }
-    }
+    let best = place_of_least(evaluated.merit.iter().copied(), leader.merit[0]);
     best.map(|place| leader.replace(0, points.padded_row(place), evaluated, place)).is_some()
 }

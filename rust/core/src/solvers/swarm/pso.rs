@@ -6,10 +6,11 @@ use std::hint::select_unpredictable;
 
 use serde::{Deserialize, Serialize};
 
-use super::adaptive::{Generation, Moves, Trial};
+use super::adaptive::{Generation, Kind, Moves};
+use super::basis::Pulls;
 use super::engine::{Engine, Flock, Turn};
-use crate::numeric::matrix::{Matrix, Rows, zero_row};
-use crate::numeric::random::{indices, scaled_pair, uniform};
+use crate::numeric::matrix::{Matrix, Rows};
+use crate::numeric::random::{Random, indices, scaled_pair, uniform};
 use crate::numeric::simd::{Lanes, Simd, for_lanes, vectorised};
 use crate::options::{Options, Topology};
 use crate::solvers::members::{Evaluated, Members};
@@ -33,11 +34,13 @@ impl Weights {
     fn inertia_at(&self, progress: f64) -> f64 {
         self.inertia.0 + (self.inertia.1 - self.inertia.0) * progress
     }
+}
 
+impl Pulls for Weights {
     /// The velocity update is `v <- w v + c1 U(0,1) (p - x) + c2 U(0,1) (g - x)`. This is all of
-    /// it but the first term, from one random word.
+    /// it but the first term.
     #[inline(always)]
-    fn pull<V: Lanes>(&self, word: V, to_own_best: V, to_guide: V) -> V {
+    fn sum<V: Lanes>(self, word: V, to_own_best: V, to_guide: V) -> V {
         let (own, social) = scaled_pair(word, self.cognitive, self.social);
         own * to_own_best + social * to_guide
     }
@@ -98,7 +101,7 @@ impl Classic {
             }
             for_lanes!(simd, len, |at| {
                 let x = at.load(position);
-                let pull = weights.pull(at.load(words), at.load(own_best) - x, at.load(guide) - x);
+                let pull = weights.sum(at.load(words), at.load(own_best) - x, at.load(guide) - x);
                 let v = at.load(velocity) * inertia + pull;
                 let inside = (x + v).clipped(at.load(lower), at.load(upper));
                 at.store(position, inside);
@@ -161,8 +164,8 @@ pub struct Particles {
     weights: Weights,
     positions: Matrix,
     velocities: Matrix,
-    to_own_best: Vec<f64>,
-    to_guide: Vec<f64>,
+    /// Which particles are at their best points, whatever `positions` says.
+    are_home: Vec<bool>,
 }
 
 impl Moves for Particles {
@@ -175,10 +178,9 @@ impl Moves for Particles {
         }
         Self {
             weights: Weights::new(options, 0.5, 1.6),
-            positions: members.points.clone(),
+            positions: Matrix::zeros(members.len(), domain.dim),
             velocities,
-            to_own_best: zero_row(domain.dim),
-            to_guide: zero_row(domain.dim),
+            are_home: vec![true; members.len()],
         }
     }
 
@@ -186,47 +188,37 @@ impl Moves for Particles {
     fn full_move<S: Simd>(
         &mut self,
         simd: S,
-        generation: &mut Generation<'_, '_>,
+        Generation { points, order, domain, basis, progress }: Generation<'_>,
+        random: &mut Random,
         particle: usize,
         trial: &mut [f64],
+        [to_guide, room]: [&mut [f64]; 2],
     ) {
-        let Flock { members, domain, random, progress, .. } = generation.flock;
-        let elite = ((0.15 * members.len() as f64) as usize).max(2);
-        let guide = &members.points[members.order[indices(random.word(), elite, 1).0]];
-        let (position, velocity) = (&mut self.positions[particle], &mut self.velocities[particle]);
-        let (to_own_best, to_guide) = (&mut self.to_own_best, &mut self.to_guide);
-        let (own_best, len) = (&members.points[particle], trial.len());
+        let (len, elite) = (trial.len(), ((0.15 * order.len() as f64) as usize).max(2));
+        let (rank, toss) = indices(random.word(), elite, 2);
+        let (own_best, guide) = (points.padded_row(particle), points.padded_row(order[rank]));
+        let position = &mut self.positions.flat_mut()[particle * len..][..len];
+        let velocity = &mut self.velocities.flat_mut()[particle * len..][..len];
+        // Should the move fail, the particle is recalled half the time.
+        let is_home = std::mem::replace(&mut self.are_home[particle], toss == 0);
+        let start = &select_unpredictable(is_home, own_best, position)[..len];
         for_lanes!(simd, len, |at| {
-            at.store(to_own_best, at.load(own_best) - at.load(position));
-            at.store(to_guide, at.load(guide) - at.load(position))
+            at.store(trial, at.load(own_best) - at.load(start));
+            at.store(to_guide, at.load(guide) - at.load(start))
         });
-        // After a success or a recall the particle is at its best, and that pull is zero.
-        if position != own_best {
-            generation.basis.shape.onto_axes(simd, to_own_best);
-        }
-        generation.basis.shape.onto_axes(simd, to_guide);
-        let words = random.take(domain.dim);
+        basis.pull(simd, self.weights, &random.take(domain.dim)[..len], [trial, to_guide, room]);
+        let inertia = self.weights.inertia_at(progress);
         for_lanes!(simd, len, |at| {
-            let pull = self.weights.pull(at.load(words), at.load(to_own_best), at.load(to_guide));
-            at.store(trial, pull)
+            at.store(trial, at.load(start) + (at.load(velocity) * inertia + at.load(trial)))
         });
-        generation.basis.shape.off_axes(simd, trial);
-        let inertia = self.weights.inertia_at(*progress);
-        for_lanes!(simd, len, |at| {
-            at.store(trial, at.load(position) + (at.load(velocity) * inertia + at.load(trial)))
-        });
-        generation.basis.confine(simd, domain, position, trial);
-        for_lanes!(simd, len, |at| {
-            at.store(velocity, at.load(trial) - at.load(position));
-            at.store(position, at.load(trial))
-        });
+        basis.confine(simd, domain, start, trial);
+        for_lanes!(simd, len, |at| at.store(velocity, at.load(trial) - at.load(start)));
+        for_lanes!(simd, len, |at| at.store(position, at.load(trial)));
     }
 
-    fn settled(&mut self, flock: &mut Flock<'_>, trial: Trial, accepted: bool) {
-        let recalled =
-            if trial.is_full() { !accepted && flock.random.uniform() < 0.5 } else { accepted };
-        if recalled {
-            self.positions[trial.member].copy_from_slice(&flock.members.points[trial.member]);
-        }
+    #[inline(always)]
+    fn settle(&mut self, _: &mut Random, _: Kind, particle: usize, old: f64, new: f64) -> bool {
+        self.are_home[particle] |= new <= old;
+        new <= old
     }
 }

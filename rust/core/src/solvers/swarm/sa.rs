@@ -2,7 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::adaptive::{Generation, Moves, Trial};
+use super::adaptive::{Generation, Kind, Moves};
+use super::basis::Basis;
 use super::engine::{Edits, Engine, Flock, Turn, for_turn};
 use crate::numeric::math::{exp, ln};
 use crate::numeric::matrix::{Matrix, Rows, zero_row};
@@ -245,8 +246,8 @@ impl Moves for Chains {
         Self { metropolis: Metropolis::new(), temperature: 0.0, reach: zero_row(flock.domain.dim) }
     }
 
-    fn begin(&mut self, Generation { flock, basis, merit_spread }: &mut Generation<'_, '_>) {
-        self.temperature = 0.2 * *merit_spread * (1.0 - flock.progress);
+    fn begin(&mut self, flock: &Flock<'_>, basis: &Basis, merit_spread: f64) {
+        self.temperature = 0.2 * merit_spread * (1.0 - flock.progress);
         let size = (1.0 + 0.8 / (flock.domain.dim as f64).sqrt()) * basis.variance.sqrt();
         self.reach
             .iter_mut()
@@ -258,24 +259,26 @@ impl Moves for Chains {
     fn full_move<S: Simd>(
         &mut self,
         simd: S,
-        Generation { flock, basis, .. }: &mut Generation<'_, '_>,
+        Generation { points, domain, basis, .. }: Generation<'_>,
+        random: &mut Random,
         chain: usize,
         trial: &mut [f64],
+        [step, _]: [&mut [f64]; 2],
     ) {
-        let (state, len) = (&flock.members.points[chain], trial.len());
-        flock.random.normals(flock.domain.dim, trial);
-        for_lanes!(simd, len, |at| at.store(trial, at.load(trial) * at.load(&self.reach)));
-        basis.shape.off_axes(simd, trial);
+        let (state, len) = (points.padded_row(chain), trial.len());
+        random.normals(domain.dim, step);
+        for_lanes!(simd, len, |at| at.store(step, at.load(step) * at.load(&self.reach)));
+        basis.shape.off_axes(simd, step, trial);
         for_lanes!(simd, len, |at| {
             let p = at.load(state);
             at.store(trial, p + (at.load(&basis.mean) - p) * 0.75 + at.load(trial))
         });
-        basis.confine(simd, flock.domain, state, trial);
+        basis.confine(simd, domain, state, trial);
     }
 
     #[inline(always)]
-    fn accepts(&mut self, random: &mut Random, trial: Trial, old: f64, new: f64) -> bool {
-        let temperature = self.temperature * if trial.is_full() { 1.0 } else { 0.1 };
+    fn settle(&mut self, random: &mut Random, kind: Kind, _: usize, old: f64, new: f64) -> bool {
+        let temperature = self.temperature * if kind == Kind::Full { 1.0 } else { 0.1 };
         Metropolis::accepts(old, new, temperature, self.metropolis.take(random, 1)[0])
     }
 }

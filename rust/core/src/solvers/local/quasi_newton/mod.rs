@@ -15,7 +15,8 @@ use super::bfgs::{Metric, divide, multiply};
 use super::differences::{Centre, Differences, FAR_INSIDE, Reading};
 use super::line_search::LineSearch;
 use super::quadratic::{self, Step};
-use crate::numeric::matrix::{Matrix, Rows, add_multiple, dot, norm, scale, zero_row};
+use crate::numeric::matrix::{Matrix, Rows, add_multiple, dot, norm, rows, scale, zero_row};
+use crate::numeric::simd::Lanes;
 use crate::problem::{Candidate, Domain, Integer, Outputs, fold, unfold, violation};
 use crate::solvers::{Context, Solver, Status};
 
@@ -40,6 +41,8 @@ const MARGIN: f64 = 1e-12;
 const OVERSHOOT: f64 = 0.3;
 /// The shares of their violation that a step may leave, if the constraints cannot be met at once.
 const AMBITIONS: [f64; 4] = [1.0, 0.1, 0.01, 0.0];
+/// A larger f, in its unit, counts as a failure.
+const HUGE: f64 = 1e100;
 /// Integers with more values than this can descend like reals.
 const LEAST_FINE_INTEGER: f64 = 100.0;
 
@@ -71,8 +74,9 @@ pub struct QuasiNewton {
     metric: Metric,
     is_sized: bool,
     differences: Differences,
-    /// The last step along the probes, and the gradients before it.
-    last: Option<(Vec<f64>, Matrix)>,
+    /// Whether `step` has been taken and not yet learnt from, and the gradients before it.
+    has_stepped: bool,
+    old_gradients: Matrix,
     /// Added to each inequality, so that the answer lands on the feasible side.
     margins: Vec<f64>,
     multipliers: Vec<f64>,
@@ -126,13 +130,14 @@ impl QuasiNewton {
             is_sized: false,
             differences: Differences::new(domain.reals(), 0.0, dim, &values),
             values,
-            last: None,
+            has_stepped: false,
+            old_gradients: Matrix::zeros(1 + count, dim),
             margins: Vec::new(),
             multipliers: vec![0.0; count],
             prices: vec![0.0; count],
             z: Vec::new(),
             step: Vec::new(),
-            line: Vec::new(),
+            line: zero_row(dim),
             bend: zero_row(dim),
             probed_steps: 0,
             gains: [f64::INFINITY; WINDOW],
@@ -211,31 +216,35 @@ impl QuasiNewton {
             };
             self.margins = self.equalities.iter().zip(1..).map(margin).collect();
         }
-        let (factors, gradients) = (self.stretches(), &mut self.differences.gradients);
-        self.metric.stretch(&factors);
-        (0..gradients.len()).for_each(|j| multiply(&mut gradients[j], &factors));
-        let Some((mut s, mut old)) = self.last.take() else { return };
-        divide(&mut s, &factors);
-        for j in 0..old.len() {
-            multiply(&mut old[j], &factors);
-            add_multiple(&mut old[j], -1.0, &gradients[j]);
+        if let Some(factors) = self.stretches() {
+            self.metric.stretch(&factors);
+            for gradients in [&mut self.differences.gradients, &mut self.old_gradients] {
+                (0..gradients.len()).for_each(|j| multiply(&mut gradients[j], &factors));
+            }
+            divide(&mut self.step, &factors);
         }
-        let weights: Vec<f64> =
-            [1.0].iter().chain(&self.multipliers).map(|weight| -weight).collect();
-        // The factors are done with, and lend y their storage.
-        let mut y = factors;
-        old.combine(&weights, &mut y);
-        self.metric.learn(s, y, gradients);
+        if !std::mem::take(&mut self.has_stepped) {
+            return;
+        }
+        // The change of each gradient, and then that of the Lagrangian's in the first row.
+        let (gradients, changes) = (&mut self.differences.gradients, self.old_gradients.used_mut());
+        changes.iter_mut().zip(gradients.flat()).for_each(|(old, new)| *old = new - *old);
+        let (y, of_constraints) = changes.split_at_mut(gradients.stride());
+        for (change, &multiplier) in rows(of_constraints, y.len()).zip(&self.multipliers) {
+            add_multiple(y, multiplier, change);
+        }
+        self.metric.learn(&self.step, y, gradients);
     }
 
-    fn stretches(&mut self) -> Vec<f64> {
+    /// A factor for each probe, unless no curvature has been measured.
+    fn stretches(&mut self) -> Option<Vec<f64>> {
         let differences = &mut self.differences;
         if !std::mem::replace(&mut self.is_sized, true) {
             // The first step is as long as the box is wide.
             let slope = norm(&differences.gradients[0]);
             let factor = if slope.is_normal() { 1.0 / slope.sqrt() } else { 1.0 };
             differences.length /= factor;
-            return vec![factor; self.u.len()];
+            return Some(vec![factor; self.u.len()]);
         }
         let (least, most) = self.metric.stretch_limits();
         let noise = differences.resolution(self.values[0], CURVATURE_OVER_NOISE);
@@ -243,7 +252,11 @@ impl QuasiNewton {
             true => (differences.length / curvature.sqrt()).clamp(least, most),
             false => 1.0,
         };
-        differences.curvatures.iter().map(stretch).collect()
+        let curvatures = differences.curvatures.iter();
+        curvatures
+            .clone()
+            .any(|&curvature| curvature > noise)
+            .then(|| curvatures.map(stretch).collect())
     }
 
     fn whitened_gradients(&self) -> Cow<'_, Matrix> {
@@ -276,7 +289,7 @@ impl QuasiNewton {
             scale(&mut self.z, CAUTIOUS_STEP);
         }
         self.metric.unwhiten(&mut self.step);
-        self.line = self.metric.displacement(&self.step);
+        self.metric.displace(&self.step, &mut self.line);
         self.bend.fill(0.0);
         let next = if binds { Phase::Correcting } else { self.line_search() };
         norm(&self.line).is_normal().then_some(next)
@@ -308,7 +321,7 @@ impl QuasiNewton {
             add_multiple(&mut bend, -1.0, &self.z);
             if norm(&bend) < norm(&self.z) {
                 self.metric.unwhiten(&mut bend);
-                self.bend = self.metric.displacement(&bend);
+                self.metric.displace(&bend, &mut self.bend);
             }
         }
     }
@@ -325,11 +338,16 @@ impl QuasiNewton {
 
 /// Rewrites rows as the descent takes them: f in its unit, and nothing too large to square.
 fn rescale(values: &mut [f64], width: usize, unit: f64, seeks_value: bool) {
+    if width == 1 && !seeks_value {
+        return values
+            .iter_mut()
+            .for_each(|f| *f = f64::INFINITY.when(*f * unit > HUGE, *f * unit));
+    }
     for row in values.chunks_exact_mut(width) {
         row[0] *= unit;
         if seeks_value && row[width - 1] < f64::INFINITY {
             row[0] = 0.0;
-        } else if row[0] > 1e100 {
+        } else if row[0] > HUGE {
             row[0] = f64::INFINITY;
         }
         row[1..].iter_mut().for_each(|c| *c = c.max(FAR_INSIDE));
@@ -347,11 +365,11 @@ impl Solver for QuasiNewton {
                 let centre = Centre { u, values, multipliers, metric };
                 self.differences.push(first, centre, &mut self.batch);
             }
-            Phase::Correcting => self.push_step(1.0),
-            Phase::Searching(search) => self.push_steps(&search.clone(), context),
+            Phase::Correcting => self.push_steps([1.0].into_iter()),
+            Phase::Searching(search) => self.push_search(&search.clone(), context),
             Phase::Done => unreachable!("a finished solver is not asked"),
         }
-        (0..self.batch.len()).for_each(|row| fold(domain, &mut self.batch[row]));
+        fold(domain, self.batch.used_mut());
     }
 
     fn batch(&self) -> Rows<'_> {

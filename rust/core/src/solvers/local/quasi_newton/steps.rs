@@ -1,7 +1,8 @@
 //! The second half of an iteration: trying steps, landing on one, and deciding whether to go on.
 
 use super::{GAIN_OVER_NOISE, MAX_FAILURES, Phase, QuasiNewton, WINDOW};
-use crate::numeric::matrix::{add_multiple, norm, scale};
+use crate::numeric::matrix::{norm, rows, scale};
+use crate::numeric::simd::{Lanes, for_lanes, vectorised};
 use crate::problem::Domain;
 use crate::solvers::Context;
 use crate::solvers::local::bfgs::Metric;
@@ -18,13 +19,16 @@ const ARRIVED: f64 = 1e-12;
 const GOOD_ENOUGH: f64 = 0.3;
 
 impl QuasiNewton {
-    /// Adds the point at this length along the path to the batch.
-    pub(super) fn push_step(&mut self, length: f64) {
-        advance(self.batch.push(&self.u), length, &self.line, &self.bend);
+    /// Adds the points at these lengths along the path to the batch.
+    pub(super) fn push_steps(&mut self, lengths: impl ExactSizeIterator<Item = f64>) {
+        let (points, path) = (self.batch.grow(lengths.len()), [&self.u, &self.line, &self.bend]);
+        vectorised!(simd => for (point, length) in points.chunks_exact_mut(self.u.len()).zip(lengths) {
+            for_lanes!(simd, point.len(), |at| at.store(point, along([at.load(path[0]), at.load(path[1]), at.load(path[2])], length)));
+        });
     }
 
     /// Fills a batch with steps and, if it is wide enough, with the probes round the first of them.
-    pub(super) fn push_steps(&mut self, search: &LineSearch, Context { width, .. }: &Context<'_>) {
+    pub(super) fn push_search(&mut self, search: &LineSearch, Context { width, .. }: &Context<'_>) {
         let looks_ahead = *width >= LEAST_LENGTHS && search.is_first() && self.metric.is_dense();
         let ahead = looks_ahead.then(|| self.differences_ahead(*width));
         let mut count = search.count(*width);
@@ -35,7 +39,7 @@ impl QuasiNewton {
             self.probed_steps = ((total - (LEAST_LENGTHS - 1)) / each).min(LEAST_LENGTHS);
             count = total - self.probed_steps * each;
         }
-        (0..count).for_each(|place| self.push_step(search.length(place)));
+        self.push_steps((0..count).map(|place| search.length(place)));
         let Some(ahead) = ahead else { return };
         for place in 0..self.probed_steps {
             let u = &self.batch[place].to_vec();
@@ -62,10 +66,10 @@ impl QuasiNewton {
         let each = ahead.as_ref().map_or(0, |ahead| ahead.batch_len(0, &self.metric) * width);
         let (steps, probes) = values.split_at(values.len() - self.probed_steps * each);
         let is_wall = |row: &[f64]| row[0] == steps[0] && row[0] > self.values[0];
-        if steps.len() > width && steps.chunks_exact(width).all(is_wall) {
+        if steps.len() > width && rows(steps, width).all(is_wall) {
             self.blocked_at = Some(self.differences.count);
         }
-        let trials = || steps.chunks_exact(width).map(|row| (self.merit(row), row));
+        let trials = || rows(steps, width).map(|row| (self.merit(row), row));
         let lengths: Vec<f64> = (0..self.probed_steps).map(|at| search.length(at)).collect();
         let (is_over, here) = (search.tell(trials()), self.merit(&self.values));
         let probed = trials().take(self.probed_steps).enumerate();
@@ -79,7 +83,7 @@ impl QuasiNewton {
             Some(((place, (merit, row)), ahead)) => {
                 self.land(
                     domain,
-                    Some(Landing { length: lengths[place], merit, values: row.to_vec() }),
+                    Some(Landing { length: lengths[place], merit, values: row.into() }),
                 );
                 if !matches!(self.phase, Phase::Done) {
                     self.differences = ahead;
@@ -95,11 +99,13 @@ impl QuasiNewton {
         self.gains.rotate_left(1);
         if let Some(Landing { length, merit, values }) = landing {
             self.gains[WINDOW - 1] = self.merit(&self.values) - merit;
-            advance(&mut self.u, length, &self.line, &self.bend);
-            (self.values, self.failures) = (values, 0);
+            let path = self.u.iter_mut().zip(&self.line).zip(&self.bend);
+            path.for_each(|((u, &line), &bend)| *u = along([*u, line, bend], length));
+            self.values.copy_from_slice(&values);
+            (self.failures, self.has_stepped) = (0, true);
             scale(&mut self.step, length);
             self.differences.follow(length * norm(&self.z), self.values[0]);
-            self.last = Some((self.step.clone(), self.differences.gradients.clone()));
+            self.old_gradients.used_mut().copy_from_slice(self.differences.gradients.flat());
         } else if self.differences.sides() == 1 {
             // The differences may be to blame, so this one does not count.
             self.gains.rotate_right(1);
@@ -142,8 +148,8 @@ impl QuasiNewton {
     }
 }
 
-/// Moves a point this far along a path.
-fn advance(point: &mut [f64], length: f64, line: &[f64], bend: &[f64]) {
-    add_multiple(point, length, line);
-    add_multiple(point, length * length, bend);
+/// The point this far along a path.
+#[inline(always)]
+fn along<V: Lanes>([start, line, bend]: [V; 3], length: f64) -> V {
+    start + line * length + bend * (length * length)
 }
