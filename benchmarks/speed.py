@@ -212,18 +212,6 @@ def optimizer(cli: Namespace) -> None:
     print_table("`Optimizer`, against `cmaes` and pycma", header, rows)
 
 
-def adaptive(cli: Namespace) -> None:
-    rows = []
-    for engine, dim in product(cli.engines, cli.dims or [10, 13, 30, 1000]):
-        problem, bounds = pygmo_problem("rastrigin", dim)
-        mine = ours(engine, functions.rastrigin, bounds, budget(dim))
-        peer = pygmo_run("pso", problem, budget(dim), 50)
-        rows.append(
-            [engine, dim, *race(mine, {"pygmo PSO": peer}, 3 if dim >= 1000 else 1, cli)[1]]
-        )
-    print_table("Defaults on Rastrigin, refiner included", ["engine", "d", *COLUMNS], rows)
-
-
 PEAK_MEMORY = """
 import essaim, pathlib
 from essaim import functions
@@ -284,7 +272,6 @@ SECTIONS = {
     "small": small,
     "batch": batch,
     "optimizer": optimizer,
-    "adaptive": adaptive,
     "growth": growth,
     "memory": partial(memory, variant="classic"),
     "adaptive-memory": partial(memory, variant="adaptive"),

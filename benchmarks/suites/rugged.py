@@ -59,7 +59,7 @@ def _packing(points: Floats) -> Floats:
 
 @compiled
 def _radar(points: Floats) -> Floats:
-    """The largest side lobe of a polyphase code (Dukic and Dobrosavljevic 1990)."""
+    """The largest side lobe of a polyphase code (CEC 2011, problem 7)."""
     d = points.shape[1]
     lobes, sums = np.zeros(len(points)), np.zeros(d + 1)
     for n, x in enumerate(points):
