@@ -10,7 +10,7 @@ import pytest
 from essaim._core import Search
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy.optimize import LinearConstraint
+from scipy.optimize import LinearConstraint, NonlinearConstraint
 from solve.support import Recorder, assert_same
 
 METHODS = ["auto", "pso", "abc", "sa", "cmaes", "surrogate"]
@@ -133,15 +133,57 @@ def test_any_number_of_uneven_threads_gives_the_serial_answer(method, problem):
         assert next(calls) == expected.nfev == options["max_evals"]
 
 
-@pytest.mark.parametrize("method", METHODS)
-def test_a_batch_holds_only_points_that_keep_feasible(method):
-    result, batches = ask_and_tell(
-        bounds=BOX, constraints=GUARD, method=method, batch_size=8, max_evals=150, seed=1
-    )
-    assert all(1 <= len(batch) <= 8 for batch in batches)
-    points = np.concatenate(batches)
-    assert len(points) == result.nfev == 150
-    assert points.sum(axis=1).max() <= 1 + 1e-14
+GUARDS = {
+    "plane": (GUARD, lambda x: x.sum() <= 1 + 1e-14),
+    "corner": (LinearConstraint(np.eye(3), ub=0, keep_feasible=True), lambda x: max(x) <= 0),
+    "hole": (
+        NonlinearConstraint(lambda x: x @ x, 16, np.inf, keep_feasible=True),
+        lambda x: x @ x >= 16,
+    ),
+}
+
+
+@settings(max_examples=40)
+@given(
+    method=st.sampled_from(METHODS),
+    guard=st.sampled_from(list(GUARDS)),
+    problem=st.sampled_from(["plain", "mixed"]),
+    batch_size=st.integers(2, 24),
+    max_evals=st.integers(1, 600),
+    seed=seeds,
+)
+def test_whole_batches_hold_only_points_that_keep_feasible(
+    method, guard, problem, batch_size, max_evals, seed
+):
+    (constraint, holds), max_evals = GUARDS[guard], budget_for(method, max_evals)
+    options = {"method": method, "batch_size": batch_size, "max_evals": max_evals, "seed": seed}
+    options |= PROBLEMS[problem] | {"constraints": constraint}
+    result, batches = ask_and_tell(**options)
+    whole, rest = divmod(max_evals, batch_size)
+    assert [len(batch) for batch in batches] == [batch_size] * whole + [rest] * (rest > 0)
+    assert all(map(holds, np.concatenate(batches)))
+    assert_same(essaim.minimize(dimpled, **options), result)
+
+
+@settings(max_examples=40)
+@given(
+    method=st.sampled_from(METHODS),
+    batch_size=st.integers(2, 24),
+    more=st.integers(1, 300),
+    noisy=st.sampled_from([None, True]),
+    seed=seeds,
+)
+def test_batches_are_whole_under_noise(method, batch_size, more, noisy, seed):
+    random, sizes = np.random.default_rng(seed), []
+    max_evals = budget_for(method, batch_size + more)
+    options = {"method": method, "batch_size": batch_size, "max_evals": max_evals, "seed": seed}
+    optimizer = essaim.Optimizer(BOX, noisy=noisy, **options)
+    while not optimizer.done:
+        points = optimizer.ask()
+        sizes.append(len(points))
+        optimizer.tell([dimpled(x) + random.normal() for x in points])
+    whole, rest = divmod(max_evals, batch_size)
+    assert sizes == [batch_size] * whole + [rest] * (rest > 0)
 
 
 @pytest.mark.parametrize("method", METHODS)

@@ -54,8 +54,19 @@ impl Search {
     pub fn tell(&mut self, places: Range<usize>) {
         if self.rounds.is_some() {
             self.tell_rounds(places);
+        } else if self.batch.is_kept_full(&self.problem) {
+            self.tell_or_replace(places);
         } else if self.batch.mark(places) {
             self.close();
+        }
+    }
+
+    #[inline(never)]
+    fn tell_or_replace(&mut self, places: Range<usize>) {
+        for place in places {
+            if !self.batch.replace(place, &self.problem) && self.batch.mark(place..place + 1) {
+                self.close();
+            }
         }
     }
 

@@ -6,6 +6,7 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 use super::asking::Asked;
+use super::stand_ins::StandIns;
 use crate::archive::repeats::Repeats;
 use crate::budget::Budget;
 use crate::numeric::matrix::{Matrix, Rows};
@@ -28,6 +29,7 @@ pub struct Batch {
     answered: Vec<bool>,
     /// Kept only where solvers are likely to propose a point twice.
     pub repeats: Option<Repeats>,
+    pub stand_ins: StandIns,
 }
 
 impl Batch {
@@ -43,6 +45,7 @@ impl Batch {
             values: Vec::new(),
             answered: Vec::new(),
             repeats: may_repeat.then(Repeats::default),
+            stand_ins: StandIns::default(),
         }
     }
 
@@ -147,6 +150,26 @@ impl Batch {
         !places.is_empty()
     }
 
+    /// Whether points that fail a guard get stand-ins. These would have no residuals, and among
+    /// integers they would be repeats.
+    #[inline(always)]
+    pub fn is_kept_full(&self, Problem { space, outputs }: &Problem) -> bool {
+        outputs.has_guards()
+            && (outputs.goal == Goal::Scalar && space.has_reals())
+            && self.task.as_ref().is_some_and(|task| task.width > 1)
+    }
+
+    /// Puts another point in a place whose values fail a guard. Returns whether it did.
+    pub fn replace(&mut self, place: usize, problem: &Problem) -> bool {
+        let width = problem.outputs.width();
+        let row = &self.values[place * width..][..width];
+        problem.outputs.is_screened(row)
+            && self.is_kept_full(problem)
+            && self.task.as_ref().is_some_and(|task| {
+                self.stand_ins.replace((place, &mut self.edited[place], row), task, &problem.space)
+            })
+    }
+
     pub fn awaits(&self, place: usize) -> bool {
         place < self.len && self.answered.get(place) != Some(&true)
     }
@@ -171,7 +194,11 @@ impl Batch {
     /// Tells the task the normalised values. Returns whether that ended an iteration that was whole.
     #[inline(always)]
     pub fn tell(&mut self, problem: &Problem, budget: &Budget) -> bool {
+        let is_kept_full = self.is_kept_full(problem);
         let task = self.task.as_mut().expect("an open batch has a task");
+        if is_kept_full {
+            self.stand_ins.close(self.edited.rows(), &mut self.values, task, problem);
+        }
         self.len = 0;
         self.answered.clear();
         if let Some(repeats) = self.repeats.as_mut().filter(|_| !task.is_errand) {

@@ -7,6 +7,7 @@ mod log;
 mod memory;
 mod rounds;
 mod sample;
+mod stand_ins;
 mod steering;
 #[cfg(test)]
 mod tests;

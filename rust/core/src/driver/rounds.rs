@@ -244,10 +244,13 @@ impl Rounds {
         let index = self.lanes.partition_point(|lane| lane.places.end <= at);
         let (Lane { batch, budget, rounding, places, rounds }, round) =
             (&mut self.lanes[index], &mut self.queue[number - front]);
-        round.places[at] = Place::Answered;
         let own = (number - rounds.start) * places.len() + at - places.start;
+        batch.values[own * width..][..width].copy_from_slice(&round.values[at * width..][..width]);
+        if batch.replace(own, problem) {
+            return round.points[at].copy_from_slice(batch.points().padded_row(own));
+        }
+        round.places[at] = Place::Answered;
         let row = &mut batch.values[own * width..][..width];
-        row.copy_from_slice(&round.values[at * width..][..width]);
         budget.nfev += u64::from(!outputs.is_screened(row));
         outputs.normalise(row);
         rounding.forgive(round.points.rows().row(at), row);

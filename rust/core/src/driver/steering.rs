@@ -171,15 +171,20 @@ impl Search {
             let (reserve, width) =
                 (self.portfolio.reserve(situation!(self)), self.options.width() as u64);
             let Limits { max_evals, max_time, .. } = &mut self.budget.limits;
-            *max_evals = max_evals
-                .map(|most| ((most - reserve.min(most / 2)) / width * width).max(most.div_ceil(2)));
+            // The search keeps half the budget, in whole rounds if that leaves anything.
+            *max_evals = max_evals.map(|most| {
+                let whole = most.div_ceil(2).next_multiple_of(width);
+                let least = if whole < most { whole } else { most.div_ceil(2) };
+                (most.saturating_sub(reserve) / width * width).max(least)
+            });
             *max_time = max_time.map(|most| most * (1.0 - TIME_TO_CLOSE));
         }
     }
 
     fn split(&mut self, widths: &[usize]) {
         self.problem.outputs.end_calibration();
-        self.rounds = Some(Box::new(Rounds::new(widths, &self.problem)));
+        let rounds = self.rounds.insert(Box::new(Rounds::new(widths, &self.problem)));
+        rounds.lanes.iter_mut().for_each(|it| it.batch.stand_ins = self.batch.stand_ins.clone());
         self.advance_rounds();
     }
 

@@ -197,6 +197,11 @@ impl Outputs {
         rules.map(|(column, rule)| (column, 1.0 / rule.weight, rule.tolerance))
     }
 
+    #[inline(always)]
+    pub fn has_guards(&self) -> bool {
+        self.guards > 0
+    }
+
     /// Whether a guard kept the objective from being called.
     #[inline]
     pub fn is_screened(&self, row: &[f64]) -> bool {

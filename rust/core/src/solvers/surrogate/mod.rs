@@ -112,6 +112,13 @@ impl Surrogate {
         is_best
     }
 
+    /// Takes a point that was evaluated beside its own, unless it has yet to learn of some outputs.
+    pub fn overhear(&mut self, outputs: &Outputs, point: &[f64], row: &[f64]) {
+        if row.len() == self.run.samples.width {
+            self.add(outputs, point, row);
+        }
+    }
+
     /// Whether it has reached a minimum, and not been stopped or dropped on the way to one.
     pub fn has_converged(&self) -> bool {
         self.ending == Some(Ending::Converged)
