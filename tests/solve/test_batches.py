@@ -2,12 +2,14 @@
 
 import itertools
 import time
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 
 import essaim
 import numpy as np
 import pytest
 from essaim._core import Search
+from essaim.solve import idleness
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.optimize import LinearConstraint, NonlinearConstraint
@@ -270,3 +272,17 @@ def test_lanes_pass_a_target_by_an_eighth_of_the_run_at_most(seed):
     result = essaim.pso(fun, [(-4, 6)] * 3, batch_size=8, target=1e-6, seed=seed)
     needed = 1 + np.argmax(np.array(fun.values) <= 1e-6)
     assert needed <= result.nfev <= needed * 9 / 8 + 8
+
+
+@pytest.mark.parametrize("batch_size", [None, 6])
+def test_workers_that_a_checkpoint_leaves_idle_are_pointed_out(batch_size, tmp_path, monkeypatch):
+    monkeypatch.setattr(idleness, "_WATCHED_SECONDS", 0)
+    options = {"checkpoint": tmp_path / "run", "seed": 1, "max_evals": 200}
+    essaim.minimize(
+        dimpled, BOX, batch_size=batch_size, callback=lambda it: it.nfev > 20, **options
+    )
+    with ThreadPoolExecutor(8) as workers, warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        essaim.minimize(dimpled, BOX, workers=workers, callback=lambda it: False, **options)
+    told = ["1 of the 8 workers are busy" in str(warning.message) for warning in caught]
+    assert told == ([] if batch_size else [True])

@@ -18,6 +18,7 @@ from essaim.solve.result import Follower, Origin, Result, attach_result, result_
 
 if TYPE_CHECKING:
     from essaim.solve.checkpoint import Checkpoint
+    from essaim.solve.idleness import IdlenessCheck
 
 _Report = TypeVar("_Report")
 
@@ -51,7 +52,7 @@ def run_plan(plan: Plan, fun: object, conclude: Callable[[Result, Evaluator], _R
         if "checkpoint" not in calling:
             if _follow_workers(plan, fun):
                 search = plan.start()
-            return conclude(_drive(search, evaluator, plan, None), evaluator)
+            return conclude(_drive(search, evaluator, plan), evaluator)
         from essaim.solve.checkpoint import Checkpoint
 
         # The workers are stopped first: after a SIGTERM, leaving the checkpoint ends the process.
@@ -59,28 +60,41 @@ def run_plan(plan: Plan, fun: object, conclude: Callable[[Result, Evaluator], _R
             search = checkpoint.resume(start)
             if search.done:  # Nothing to save, so a finished run may lie in a read-only folder.
                 return conclude(result_of(search, plan.origin), evaluator)
-            return conclude(_drive(search, evaluator, plan, checkpoint), evaluator)
+            idleness = None
+            if _wants_default_batch_size(plan, fun):  # Yet the stored one holds.
+                from essaim.solve.idleness import IdlenessCheck
+
+                idleness = IdlenessCheck(workers)
+            return conclude(_drive(search, evaluator, plan, checkpoint, idleness), evaluator)
     finally:
         evaluator.close()
 
 
 def _follow_workers(plan: Plan, fun: object) -> bool:
     """Give the plan the number of workers as its default `batch_size`. Says whether it did."""
-    workers, settings = plan.calling.get("workers", 1), plan.settings
-    if workers == 1 or "batch_size" in settings:
-        return False
-    # A classic variant keeps the textbook's batches, and a built-in function is too cheap to gain.
-    if settings.get("variant") == "classic" or isinstance(fun, Function):
+    if not _wants_default_batch_size(plan, fun):
         return False
     from essaim.pool import expected_size
 
-    if (size := expected_size(workers, settings.get("max_time", math.inf))) > 1:
-        settings["batch_size"] = size
+    size = expected_size(plan.calling["workers"], plan.settings.get("max_time", math.inf))
+    if size > 1:
+        plan.settings["batch_size"] = size
     return size > 1
 
 
+def _wants_default_batch_size(plan: Plan, fun: object) -> bool:
+    if plan.calling.get("workers", 1) == 1 or "batch_size" in plan.settings:
+        return False
+    # A classic variant keeps the textbook's batches, and a built-in function is too cheap to gain.
+    return plan.settings.get("variant") != "classic" and not isinstance(fun, Function)
+
+
 def _drive(
-    search: Search, evaluator: Evaluator, plan: Plan, checkpoint: Checkpoint | None
+    search: Search,
+    evaluator: Evaluator,
+    plan: Plan,
+    checkpoint: Checkpoint | None = None,
+    idleness: IdlenessCheck | None = None,
 ) -> Result:
     callback = plan.calling.get("callback")
     watcher = None if callback is None else _Watcher(callback, search, plan.origin)
@@ -95,6 +109,8 @@ def _drive(
                 watcher.report()
             if checkpoint:
                 checkpoint.save_if_due(search)
+            if idleness:
+                idleness.observe(search)
             if give_up is not None and search.seconds > give_up and not search.outcome()[3]:
                 raise TimeoutError(f"no evaluation had finished by max_time, {max_time:g} s")
         result = result_of(search, plan.origin)
