@@ -266,17 +266,19 @@ impl<M: Moves> Engine for Adaptive<M> {
 
     #[inline(never)]
     fn tell(&mut self, flock: &mut Flock<'_>, evaluated: Evaluated<'_>) -> bool {
-        let count = self.settle(Kind::Full, flock, evaluated.merit, 0);
-        let count = self.settle(Kind::Coordinate, flock, evaluated.merit, count);
-        let (winners, trials, members) =
-            (&self.winners[..count], &self.trials[..], &mut *flock.members);
-        for_stride!(self.points.stride(), |stride| {
-            let (from, to) = (self.points.rows().with_stride(stride), members.points.flat_mut());
-            for &place in winners {
-                to[trials[place].member * stride..][..stride]
-                    .copy_from_slice(from.padded_row(place));
-            }
+        let count = vectorised!(_simd => {
+            let count = self.settle(Kind::Full, flock, evaluated.merit, 0);
+            let count = self.settle(Kind::Coordinate, flock, evaluated.merit, count);
+            for_stride!(self.points.stride(), |stride| {
+                let (from, to) = (self.points.rows().with_stride(stride), flock.members.points.flat_mut());
+                for &place in &self.winners[..count] {
+                    to[self.trials[place].member * stride..][..stride].copy_from_slice(from.padded_row(place));
+                }
+            });
+            count
         });
+        let (winners, trials, members) =
+            (&self.winners[..count], &self.trials, &mut *flock.members);
         if members.is_constrained() {
             winners.iter().for_each(|&place| members.note(trials[place].member, evaluated, place));
         }
