@@ -214,6 +214,15 @@ def test_fifty_wide_rounds_solve_a_narrow_valley(batch_size):
     assert result.success
 
 
+def test_few_rounds_of_many_workers_finish_a_sharp_ridge():
+    def ridge(points):
+        z = np.cumsum(points - 1.3, axis=1)
+        return z[:, 0] ** 2 + 100 * np.linalg.norm(z[:, 1:], axis=1)
+
+    options = {"vectorized": True, "batch_size": 96, "max_evals": 96 * 60, "seed": 1}
+    assert essaim.minimize(ridge, BOX, **options).fun < 1e-6
+
+
 @pytest.mark.parametrize(
     "batch_size, error",
     [

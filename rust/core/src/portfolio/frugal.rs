@@ -61,11 +61,16 @@ pub struct Frugal {
 
 impl Frugal {
     pub fn suits(situation: &Situation<'_>) -> bool {
-        let most = most_per_variable(situation);
+        Self::suits_lane(situation.width, situation)
+    }
+
+    /// The same for a lane of this width, with its share of the budget.
+    pub fn suits_lane(width: usize, situation: &Situation<'_>) -> bool {
+        let most = most_per_variable(width, situation);
         // An iteration of the surrogate is one point, which is not what `max_iter` expects.
         situation.budget.limits.max_iter.is_none()
             && most > 0.0
-            && situation.left_per_variable() <= most
+            && situation.left_per_variable() * (width as f64 / situation.width as f64) <= most
     }
 
     pub fn while_it_suits() -> Self {
@@ -85,7 +90,8 @@ impl Frugal {
     /// Whether the other solvers are to take over from `task`, which has paused or ended.
     pub fn gives_way(&self, task: Option<&Task>, situation: &Situation<'_>) -> bool {
         let Situation { space, outputs, budget, archive, .. } = situation;
-        let is_outgrown = situation.left_per_variable() > OUTGROWN * most_per_variable(situation);
+        let is_outgrown = situation.left_per_variable()
+            > OUTGROWN * most_per_variable(situation.width, situation);
         // Where the bounds say nothing of the scale they search by magnitude, as runs cannot. A box
         // that is merely wide says nothing only if the first run gets nowhere in it.
         let is_lost = self.restarts == 1
@@ -241,7 +247,7 @@ fn leads(task: &Task, situation: &Situation<'_>) -> bool {
 }
 
 /// The largest budget that suits the surrogate.
-fn most_per_variable(&Situation { space, outputs, width, .. }: &Situation<'_>) -> f64 {
+fn most_per_variable(width: usize, &Situation { space, outputs, .. }: &Situation<'_>) -> f64 {
     let serial = if outputs.is_constrained() { MAX_CONSTRAINED_BUDGET } else { MAX_BUDGET };
     match space.free_dim() {
         _ if outputs.senses.len() > MAX_CONSTRAINTS => 0.0,

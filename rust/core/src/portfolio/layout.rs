@@ -1,7 +1,7 @@
 //! How the workers are shared among lanes.
 
 use super::fitting::Fitting;
-use super::frugal::FEW_GIVEN;
+use super::frugal::{FEW_GIVEN, Frugal};
 use super::ipop::Ipop;
 use super::policy::Policy;
 use super::schedule::Role;
@@ -25,6 +25,8 @@ const LEAST_LANE: usize = 4;
 /// With so many, long starts get two thirds of the workers, as they would of the time. With fewer,
 /// CMA-ES gets half.
 const LONG: f64 = 1500.0;
+/// With so few rounds a variable, short starts seldom finish, and the surrogate takes their lanes.
+const FEW_ROUNDS: f64 = 25.0;
 const MAX_LANES: usize = 32;
 
 /// Whether the search might run in several lanes.
@@ -72,8 +74,14 @@ pub fn lanes(policy: &Policy, situation: &Situation<'_>) -> Vec<(usize, Policy)>
     let short = if is_long { width / 3 } else { width / 2 };
     let count = (short / descent).clamp(1, MAX_LANES);
     let short = if is_long { short } else { short.max(descent) };
-    let mut lanes: Vec<_> =
-        parts(short, count).map(|part| (part, Policy::restarts(Role::Short, situation))).collect();
+    let is_frugal = situation.options.method == Method::Auto
+        && left <= FEW_ROUNDS * width as f64
+        && Frugal::suits_lane(short, situation);
+    let mut lanes: Vec<_> = if is_frugal {
+        vec![(short, Policy::Frugal(Box::new(Frugal::while_it_suits())))]
+    } else {
+        parts(short, count).map(|part| (part, Policy::restarts(Role::Short, situation))).collect()
+    };
     let global = if is_long {
         Policy::restarts(Role::Long, situation)
     } else {
@@ -83,15 +91,13 @@ pub fn lanes(policy: &Policy, situation: &Situation<'_>) -> Vec<(usize, Policy)>
     lanes
 }
 
-/// The width at which a task proposes points, in a lane of this width. A batch that spans
-/// rounds lets quick points pass a slow one.
+/// The width at which a task proposes points in its lane. A batch that spans rounds lets quick
+/// points pass a slow one.
 pub fn task_width(task: &Task, situation: &Situation<'_>) -> usize {
     let lane = situation.width;
-    let rounds = (situation.budget.nfev as f64 + situation.left()) / lane as f64;
-    match task.solver {
-        AnySolver::Surrogate(_) => {
-            ((rounds / LEAST_STEPS) as usize).clamp(1, SURROGATE_ROUNDS) * lane
-        }
-        _ => lane,
+    if !matches!(task.solver, AnySolver::Surrogate(_)) || 2 * lane > MOST_FOR_HALVES {
+        return lane;
     }
+    let rounds = (situation.budget.nfev as f64 + situation.left()) / lane as f64;
+    lane * ((rounds / LEAST_STEPS) as usize).clamp(1, SURROGATE_ROUNDS)
 }
