@@ -23,7 +23,7 @@ pub struct Search {
     search: essaim_core::Search,
     stopwatch: Stopwatch,
     /// The minima at the last call that asked for those that had changed.
-    shown: Vec<Minimum>,
+    shown: Vec<Minimum<'static>>,
 }
 
 /// The keywords that are fields of `T`.
@@ -239,7 +239,9 @@ impl Search {
         let entry = |it: &Minimum| (PyArray1::from_slice(py, &it.x), it.cost, it.count);
         let entries = minima[..minima.len() - unchanged].iter().map(entry).collect();
         if changed_only {
-            self.shown = minima;
+            let changed = minima.len() - unchanged;
+            let fresh = minima.into_iter().take(changed).map(Minimum::into_owned);
+            self.shown.splice(..self.shown.len() - unchanged, fresh);
         }
         (entries, unchanged, starts)
     }

@@ -1,5 +1,7 @@
 //! The distinct local minima, and how far the starts of a search agree.
 
+use std::borrow::Cow;
+
 use serde::{Deserialize, Serialize};
 
 use crate::numeric::simd::Lanes;
@@ -28,17 +30,23 @@ pub struct Finding {
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Minimum {
-    pub x: Vec<f64>,
+pub struct Minimum<'a> {
+    pub x: Cow<'a, [f64]>,
     pub cost: f64,
     /// How many starts reached it.
     pub count: u64,
 }
 
+impl Minimum<'_> {
+    pub fn into_owned(self) -> Minimum<'static> {
+        Minimum { x: self.x.into_owned().into(), cost: self.cost, count: self.count }
+    }
+}
+
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Minima {
     /// Best first.
-    pub list: Vec<Minimum>,
+    pub list: Vec<Minimum<'static>>,
     /// The starts that have ended, at a minimum or not.
     pub starts: u64,
 }
@@ -67,7 +75,7 @@ impl Minima {
 
     /// Adds a minimum, or one more start to that with the index `same_as`.
     pub fn add(&mut self, x: &[f64], cost: f64, same_as: Option<usize>) {
-        let mut minimum = Minimum { x: x.to_vec(), cost, count: 1 };
+        let mut minimum = Minimum { x: x.to_vec().into(), cost, count: 1 };
         if let Some(known) = same_as.map(|index| self.list.remove(index)) {
             let count = known.count + 1;
             minimum = Minimum { count, ..if known.cost <= cost { known } else { minimum } };
@@ -78,8 +86,9 @@ impl Minima {
 
     /// The list for a result, which begins with the best point even if no start has ended there.
     /// Under `noise`, the starts that ended within it of the best value cannot be told from it.
-    pub fn led_by(&self, x: &[f64], cost: f64, noise: f64, region: &Space) -> Vec<Minimum> {
-        let mut list = self.list.clone();
+    pub fn led_by(&self, x: &[f64], cost: f64, noise: f64, region: &Space) -> Vec<Minimum<'_>> {
+        let mut list: Vec<_> =
+            self.list.iter().map(|it| Minimum { x: Cow::Borrowed(&it.x[..]), ..*it }).collect();
         let is_level = |index: usize| (list[index].cost - cost).abs() <= LEVEL * cost.abs();
         let same = self.nearest(x, region).filter(|&(index, is_same)| is_same || is_level(index));
         let mut count = same.map_or(0, |(index, _)| list.remove(index).count);
@@ -90,7 +99,7 @@ impl Minima {
             list.retain(|other| other.count > 1);
         }
         list.retain(|other| other.cost >= cost);
-        list.insert(0, Minimum { x: x.to_vec(), cost, count: count.max(1) });
+        list.insert(0, Minimum { x: x.to_vec().into(), cost, count: count.max(1) });
         list
     }
 }

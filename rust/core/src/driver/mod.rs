@@ -257,7 +257,7 @@ impl Search {
     }
 
     /// The distinct minima with the user's sign, best first, and the number of starts.
-    pub fn minima(&self) -> (Vec<Minimum>, u64) {
+    pub fn minima(&self) -> (Vec<Minimum<'_>>, u64) {
         let (best, Problem { space, .. }) = (self.provisional_best().0, &self.problem);
         if !best.score.is_feasible() {
             return (Vec::new(), self.archive.minima.starts);

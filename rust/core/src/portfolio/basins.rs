@@ -23,7 +23,8 @@ pub fn sort(finding: &Finding, situation: &mut Situation<'_>) -> Option<Task> {
     let nearest = minima.nearest(x, &region);
     if let Some((index, false)) = nearest.filter(|_| minima.rank(cost) < TESTED) {
         let other = &minima.list[index];
-        let (from, to) = if cost < other.cost { (&other.x, x) } else { (x, &other.x) };
+        let (from, to) =
+            if cost < other.cost { (&other.x[..], &x[..]) } else { (&x[..], &other.x[..]) };
         let variables = from.iter().zip(to).zip(&situation.space.variables);
         let step: Vec<f64> = variables
             .map(
@@ -32,7 +33,7 @@ pub fn sort(finding: &Finding, situation: &mut Situation<'_>) -> Option<Task> {
                 },
             )
             .collect();
-        if step != *from {
+        if step != from {
             let mut task = situation.evaluate([&step[..]]);
             task.is_errand = true;
             return Some(task);

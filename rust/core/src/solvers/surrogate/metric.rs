@@ -1,8 +1,8 @@
 //! The metric in which a run measures distance, and how it follows the slope of the likelihood.
 
-use nalgebra::DMatrix;
 use serde::{Deserialize, Serialize};
 
+use crate::numeric::eigen::Eigen;
 use crate::numeric::math::exp;
 use crate::numeric::matrix::{Matrix, dot, norm, scale, zero_row};
 use crate::numeric::simd::Lanes;
@@ -63,7 +63,10 @@ impl Metric {
     /// Steps along the `slope` by the logarithm of A'A, after `count` new points.
     pub fn adapt(&mut self, slope: &Matrix, count: usize) {
         let weight = (count as f64).sqrt();
-        let Some(mut new) = self.stretched(slope, weight) else { return };
+        if !slope.flat().iter().all(|entry| entry.is_finite()) {
+            return;
+        }
+        let mut new = self.stretched(slope, weight);
         // Variables often differ in scale alone, and d numbers are learnt sooner than d^2.
         for (axis, factor) in self.scales(slope, weight).into_iter().enumerate() {
             scale(&mut new.forward[axis], factor);
@@ -75,21 +78,22 @@ impl Metric {
     }
 
     /// exp(E / 2) A up to a rotation, for a traceless E along the slope.
-    fn stretched(&self, slope: &Matrix, weight: f64) -> Option<Self> {
+    fn stretched(&self, slope: &Matrix, weight: f64) -> Self {
         let dim = slope.dim();
-        let slope = DMatrix::from_fn(dim, dim, |i, j| slope[i][j]);
-        let eigen = slope.try_symmetric_eigen(1e-8, 100 * dim)?;
-        let values = eigen.eigenvalues.add_scalar(-eigen.eigenvalues.mean());
-        let rate = weight * (RATE / (dim as f64).sqrt()).min(MOST_STEP / values.amax());
+        let (mut values, mut axes) = (vec![0.0; dim], Matrix::zeros(dim, dim));
+        Eigen::default().decompose(slope, &mut values, &mut axes);
+        let mean = values.iter().sum::<f64>() / dim as f64;
+        let largest = values.iter().map(|value| (value - mean).abs()).fold(0.0, f64::max);
+        let rate = weight * (RATE / (dim as f64).sqrt()).min(MOST_STEP / largest);
         let (mut stretch, mut new) = (Matrix::zeros(dim, dim), self.clone());
-        for (k, axis) in eigen.eigenvectors.column_iter().enumerate() {
-            let factor = exp(rate * values[k] / 2.0);
+        for (k, axis) in axes.rows().iter().enumerate() {
+            let factor = exp(rate * (values[k] - mean) / 2.0);
             (0..dim).for_each(|j| stretch[j][k] = factor * axis[j]);
-            self.backward.combine(axis.as_slice(), &mut new.backward[k]);
+            self.backward.combine(axis, &mut new.backward[k]);
             scale(&mut new.backward[k], 1.0 / factor);
         }
         (0..dim).for_each(|j| stretch.combine(&self.forward[j], &mut new.forward[j]));
-        Some(new)
+        new
     }
 
     /// A factor for each variable, with a product of 1.
