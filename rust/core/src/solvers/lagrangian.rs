@@ -13,6 +13,8 @@ use crate::problem::{Domain, Outputs, violation};
 pub const UNDEFINED: f64 = 1e300;
 /// The penalty over the curvature that the spread of f suggests. Tuned on CEC 2006.
 const PENALTY_RATIO: f64 = 10.0;
+/// It changes slowly, so it is reviewed once in this many generations.
+const PENALTY_PERIOD: u64 = 3;
 /// The share of the textbook update that a multiplier makes in a generation. Tuned likewise.
 const MULTIPLIER_RATE: f64 = 0.1;
 
@@ -37,6 +39,7 @@ impl Term {
 pub struct Lagrangian {
     terms: Vec<Term>,
     penalty: f64,
+    generations: u64,
     column: Vec<f64>,
 }
 
@@ -49,7 +52,7 @@ impl Lagrangian {
             multiplier: 0.0,
         };
         let terms = outputs.equalities().zip(outputs.typical_sizes(values)).map(term).collect();
-        Self { terms, penalty: 0.0, column: Vec::new() }
+        Self { terms, penalty: 0.0, generations: 0, column: Vec::new() }
     }
 
     #[inline(always)]
@@ -88,7 +91,23 @@ impl Lagrangian {
     /// Raises the penalty as the members gather, and moves the multipliers towards the values
     /// that put the better half of the last ranking on the constraints.
     pub fn adapt(&mut self, members: &Members, domain: &Domain) {
-        let first = self.penalty == 0.0;
+        let is_first = self.penalty == 0.0;
+        if is_first || self.generations.is_multiple_of(PENALTY_PERIOD) {
+            self.raise_penalty(members, domain);
+        }
+        self.generations += 1;
+        if is_first {
+            return;
+        }
+        for j in 0..self.terms.len() {
+            self.gather(members, members.better_half(), 1 + j);
+            let median = self.column.get(self.column.len() / 2).copied().unwrap_or(0.0);
+            self.terms[j].multiplier =
+                self.terms[j].shifted(median, MULTIPLIER_RATE * self.penalty);
+        }
+    }
+
+    fn raise_penalty(&mut self, members: &Members, domain: &Domain) {
         self.gather(members, &members.order, 0);
         let Some(&lowest) = self.column.first() else { return };
         let [low, high] = [1, 3].map(|quarters| self.column[quarters * self.column.len() / 4]);
@@ -101,22 +120,14 @@ impl Lagrangian {
         if self.penalty == 0.0 {
             self.penalty = if lowest == 0.0 { 1.0 } else { lowest.abs() };
         }
-        if first {
-            return;
-        }
-        for j in 0..self.terms.len() {
-            self.gather(members, members.better_half(), 1 + j);
-            let median = self.column.get(self.column.len() / 2).copied().unwrap_or(0.0);
-            self.terms[j].multiplier =
-                self.terms[j].shifted(median, MULTIPLIER_RATE * self.penalty);
-        }
     }
 
     /// Leaves the finite values of one output in `column`, least first.
     fn gather(&mut self, members: &Members, chosen: &[usize], column: usize) {
         let values = chosen.iter().map(|&member| members.values(member)[column]);
         self.column.clear();
-        self.column.extend(values.filter(|value| value.is_finite()));
+        self.column.extend(values);
+        self.column.retain(|value| value.is_finite());
         sort(&mut self.column);
     }
 }
