@@ -220,7 +220,7 @@ def test_few_rounds_of_many_workers_finish_a_sharp_ridge():
         return z[:, 0] ** 2 + 100 * np.linalg.norm(z[:, 1:], axis=1)
 
     options = {"vectorized": True, "batch_size": 96, "max_evals": 96 * 60, "seed": 1}
-    assert essaim.minimize(ridge, BOX, **options).fun < 1e-6
+    assert essaim.minimize(ridge, BOX, **options).fun < 1e-9
 
 
 @pytest.mark.parametrize(

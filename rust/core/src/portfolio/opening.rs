@@ -15,6 +15,8 @@ const LEAST_SAMPLE: usize = 8;
 const MOST_SAMPLE: usize = 40;
 /// With fewer evaluations a variable, none are spent on finding magnitudes.
 const LEAST_FOR_MAGNITUDES: f64 = 40.0;
+/// Nor with more variables than this, since a batch has two points for each.
+const MOST_FOR_MAGNITUDES: usize = 500;
 
 /// The task, and the coordinates in which each of its points was drawn.
 pub fn task(
@@ -74,7 +76,8 @@ pub fn vague_axes(situation: &Situation<'_>) -> Vec<usize> {
     let Situation { space, options, outputs, archive, .. } = situation;
     let may_look = (options.is_portfolio() && options.restarts())
         && (outputs.goal == Goal::Scalar && !outputs.is_constrained() && archive.noise.is_none())
-        && situation.left_per_variable() >= LEAST_FOR_MAGNITUDES;
+        && situation.left_per_variable() >= LEAST_FOR_MAGNITUDES
+        && space.dim() <= MOST_FOR_MAGNITUDES;
     let is_vague = |&axis: &usize| {
         let (j, variable) = (space.free[axis], &space.variables[space.free[axis]]);
         (may_look && variable.width() > VAGUE)

@@ -21,6 +21,8 @@ const MOST_TERMS: f64 = 30.0;
 const NUDGE: (f64, f64) = (1e-7, 0.01);
 /// The second change is twice the first within this share, unless the constraint jumps.
 const LINEAR: f64 = 0.1;
+/// The nudges are one batch, so their memory grows as d (d + constraints).
+const MAX_NUMBERS: usize = 1 << 21;
 /// Looks are this many evaluations a variable apart, and this share of all so far.
 const PERIOD: (u64, f64) = (8, 0.1);
 
@@ -96,24 +98,9 @@ impl Gauge {
     /// Takes the values of the last errand. The measure is kept if it makes the point feasible.
     pub fn conclude(&mut self, points: &Points, situation: &mut Situation<'_>) {
         let Some(Step::Measure(Candidate { point, mut values })) = self.step.take() else { return };
-        let mut rounding = Rounding::default();
-        for Suspect { column, tolerance, share, .. } in suspects(situation) {
-            let pairs = points.values.chunks_exact(2 * values.len());
-            let terms = nudges(situation.space, &point).zip(pairs).filter_map(
-                |((variable, nudge), pair)| {
-                    let [once, twice] =
-                        [0, values.len()].map(|row| pair[row + column] - values[column]);
-                    let at = point[variable];
-                    let term =
-                        Term { column, variable, at, error: share * (at * (once / nudge)).abs() };
-                    ((twice - 2.0 * once).abs() < LINEAR * once.abs()).then_some(term)
-                },
-            );
-            let terms: Vec<Term> = terms.collect();
-            if LAST_BITS * terms.iter().map(|it| it.error / share).sum::<f64>() > tolerance {
-                rounding.0.extend(terms);
-            }
-        }
+        let (suspects, space) = (suspects(situation), situation.space);
+        let terms = suspects.iter().flat_map(|it| it.terms(space, &point, &values, &points.values));
+        let rounding = Rounding(terms.collect());
         rounding.forgive(&point, &mut values);
         if situation.outputs.score(&values).is_feasible() {
             (situation.archive.best.rounding, self.step) = (rounding, Some(Step::Repeat(point)));
@@ -130,9 +117,27 @@ struct Suspect {
     most: f64,
 }
 
+impl Suspect {
+    /// From the `row` of a point and those of its nudges. None if the tolerance can be met there.
+    fn terms(&self, space: &Space, point: &[f64], row: &[f64], nudged: &[f64]) -> Vec<Term> {
+        let (column, mut terms) = (self.column, Vec::new());
+        for ((variable, nudge), pair) in nudges(space, point).zip(nudged.chunks(2 * row.len())) {
+            let [once, twice] = [0, row.len()].map(|start| pair[start + column] - row[column]);
+            if (twice - 2.0 * once).abs() < LINEAR * once.abs() {
+                let at = point[variable];
+                let error = self.share * (at * (once / nudge)).abs();
+                terms.push(Term { column, variable, at, error });
+            }
+        }
+        let size: f64 = terms.iter().map(|it| it.error / self.share).sum();
+        if LAST_BITS * size > self.tolerance { terms } else { Vec::new() }
+    }
+}
+
 fn suspects(situation: &Situation<'_>) -> Vec<Suspect> {
     let mut equalities = situation.outputs.default_tolerances().peekable();
-    if equalities.peek().is_none() {
+    let dim = situation.space.dim();
+    if equalities.peek().is_none() || dim * (dim + situation.outputs.width()) > MAX_NUMBERS {
         return Vec::new();
     }
     // Variables far from zero make large terms that cancel, and leave few digits to spare.
