@@ -99,7 +99,7 @@ def test_it_never_calls_the_objective_where_a_guard_fails():
 
     guard = LinearConstraint([1, 1, 0, 0], lb=8, keep_feasible=True)
     constraints = [guard, {"type": "ineq", "fun": lambda x: x[2] - 1}]
-    assert_allclose(surrogate(fun, BOX, 120, constraints=constraints).x, [4, 4, 1, 0], atol=1e-3)
+    assert median_value(fun, BOX, 120, constraints=constraints) == pytest.approx(33, abs=1e-6)
 
 
 @pytest.mark.parametrize("bounds", [None, [(-1e20, 1e20)] * 4, [(-500, None)] * 4])

@@ -11,6 +11,9 @@ use crate::numeric::simd::{Lanes, for_lanes, vectorised};
 
 /// Values are cut off at this many times their spread, so that their squares stay finite.
 const MOST_SPREADS: f64 = 1e30;
+/// A lone step aims this far inside an inequality beyond which f is unknown, in its usual changes.
+/// A batch does better without. Tuned on small problems with `keep_feasible`.
+const INSIDE: f64 = 0.02;
 
 /// A concave map of heights y >= 0, with a slope of 1 at 0. It tames the high ones.
 #[derive(Clone, Copy)]
@@ -69,6 +72,7 @@ impl Model {
     pub fn fit(
         samples: &Samples,
         near: &mut Neighbours,
+        equalities: &[bool],
         kernel: Kernel,
         more: usize,
         old: Option<Process>,
@@ -103,7 +107,16 @@ impl Model {
         let mut heights: Vec<f64> = rows[..valued].iter().map(|row| height(row).min(top)).collect();
         let median = quantile(&mut heights.clone(), 0.5).unwrap_or(0.0);
         let spread = if median > 0.0 { median } else { top };
-        let columns = (1..centre.len()).map(|j| Column::new(&rows, centre, j));
+        // Where a guard fails, the other constraints are not called, and pass for met.
+        let columns = (1..centre.len()).map(|j| {
+            let is_masked = |row: &&[f64]| row[j] == f64::NEG_INFINITY || row[j] == 0.0;
+            let has_gaps = valued > 0 && rows[valued..].iter().any(is_masked);
+            let mut column = Column::new(if has_gaps { &rows[..valued] } else { &rows }, centre, j);
+            if more == 0 && !equalities[j - 1] && rows[valued..].iter().any(|row| row[j] > 0.0) {
+                column.offset += INSIDE;
+            }
+            column
+        });
         let columns: Vec<Column> = columns.collect();
         let is_broken = |column: &Column| column.unit > 0.0 && column.offset != 0.0;
         if spread == 0.0 && !columns.iter().any(is_broken) {
@@ -121,10 +134,11 @@ impl Model {
         let warped: Vec<f64> = heights[..valued].iter().map(|&y| warp.apply(y).0).collect();
         let at_centre = process.probe(zero_row(dim)).covariances;
         let constraints = columns.into_iter().map(|mut column| {
+            let len = column.values.len();
             column.values.resize(process.room(), 0.0);
-            let whitened = process.whiten(&column.values, rows.len());
+            let whitened = process.whiten(&column.values, len);
             let unit = if column.unit > 0.0 { column.unit } else { 1.0 };
-            let mut mean = Mean::new(&process, whitened, rows.len(), unit);
+            let mut mean = Mean::new(&process, whitened, len, unit);
             // The mean is made exact at the centre, where the noise term would smooth it.
             mean.offset = column.offset - dot(&mean.weights, &at_centre);
             mean

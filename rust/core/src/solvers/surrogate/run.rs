@@ -154,7 +154,8 @@ impl Run {
     /// A model for a step of `count` points, its neighbours, and the multipliers in its units.
     fn fit(&mut self, count: usize, proposed: usize) -> Option<(Model, Neighbours, Vec<f64>)> {
         let (mut near, old) = (self.neighbours(count), self.process.take());
-        let model = Model::fit(&self.samples, &mut near, self.kernel, proposed - 1, old)?;
+        let model =
+            Model::fit(&self.samples, &mut near, &self.equalities, self.kernel, proposed - 1, old)?;
         let multipliers = self.multipliers.iter().zip(model.ratios()).map(|(m, ratio)| m / ratio);
         let multipliers = multipliers.collect();
         Some((model, near, multipliers))
@@ -190,6 +191,14 @@ impl Run {
         let least = dim + 2 + dim / 5;
         let young = FIRST_NEIGHBOURS + NEIGHBOUR_SHARE * self.count as f64;
         let count = (usual.min((young as usize).max(least)) + extra).min(MOST_NEIGHBOURS);
+        let near = self.samples.nearest(centre, &self.powers, &self.metric, count);
+        // Those where a broken constraint left f unknown would crowd out the values.
+        let is_lost = |row: &&[f64]| row[0] == f64::INFINITY && !is_unexplained(row);
+        let lost = near.indices.iter().map(|&i| self.samples.row(i)).filter(is_lost).count();
+        if lost == 0 {
+            return near;
+        }
+        let count = (count + lost).min(MOST_NEIGHBOURS);
         self.samples.nearest(centre, &self.powers, &self.metric, count)
     }
 
