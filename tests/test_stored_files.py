@@ -38,9 +38,6 @@ def test_a_run_broken_off_in_any_solver_goes_on_in_a_later_release(name, tmp_pat
         np.testing.assert_array_equal(result.evaluations.fun, [*map(write.valley, points)])
 
 
-NOW = f" (essaim {essaim.__version__})"
-
-
 @pytest.fixture
 def folder(tmp_path):
     return shutil.copytree(FIXTURES / "study-first-release", tmp_path / "study")
@@ -50,33 +47,18 @@ def contents(study):
     return {run.key: (run.seconds, run.history_fun.tolist()) for run in study.records}
 
 
-def test_the_solvers_of_two_releases_never_share_a_name(folder, capsys):
+def test_a_study_of_the_first_release_gains_a_seed_and_says_so(folder, capsys):
     stored = contents(essaim.Study.load(folder))
-    assert contents(write.study(folder, seeds=2)) == stored
-    study = write.study(folder, seeds=3)
-    assert f"are called 'pso{NOW}'" in capsys.readouterr().err
-    assert study.runs.groupby("solver").size().to_dict() == (
-        {"pso": 4, "abc": 4, f"pso{NOW}": 6, f"abc{NOW}": 6}
-    )
-    assert stored.items() < contents(study).items()
-    assert contents(write.study(folder, seeds=3)) == contents(study)
-    assert contents(essaim.Study.load(folder)) == contents(study)
+    assert "made with" not in " ".join(write.study(folder, seeds=2).cautions())
     assert not capsys.readouterr().err
-    assert "made with" not in " ".join(study.cautions())
-
-
-def test_a_new_problem_is_ranked_after_an_upgrade(folder):
-    problems = [essaim.functions.rastrigin.problem(2, instance) for instance in (1, 2)]
-    study = essaim.compare(essaim.pso, problems, seeds=2, max_evals=60, path=folder)
-    assert (study.solvers, len(study.common().records)) == ((f"pso{NOW}",), 4)
-    assert len(essaim.Study.load(folder).records) == 12
-
-
-def test_releases_are_mixed_only_on_request(folder):
-    problem = essaim.functions.rastrigin.problem(2, 1)
-    study = essaim.compare(essaim.pso, problem, seeds=3, max_evals=60, path=folder, verify=False)
-    assert study.solvers == ("pso",)
-    assert f"pso were made with essaim 0.1.0 and {essaim.__version__}" in study.cautions()[0]
+    continued = write.study(folder, seeds=3)
+    assert capsys.readouterr().err.count("adding to runs of 'pso', 'abc' that another") == 1
+    assert (len(stored), len(continued.records)) == (8, 12)
+    assert stored.items() < contents(continued).items()
+    loaded = essaim.Study.load(folder)
+    assert contents(loaded) == contents(continued)
+    for study in (continued, loaded):
+        assert f"pso were made with essaim 0.1.0 and {essaim.__version__}" in study.cautions()[0]
 
 
 def test_only_what_calls_essaims_tuned_solvers_changes_with_it():
@@ -98,7 +80,6 @@ def test_only_what_calls_essaims_tuned_solvers_changes_with_it():
 def test_luckiest_draws_of_the_first_release_are_not_set_against_fair_scores(folder):
     noise = np.random.default_rng(0)
     noisy = essaim.Problem(lambda x: write.valley(x) + noise.normal(), write.BOX, "valley", 0)
-    work = partial(essaim.compare, problems=noisy, seeds=2, max_evals=60, path=folder)
-    assert len(work(essaim.pso).records) == 2
-    with pytest.raises(ValueError, match="luckiest draws"):
-        work(random_search)
+    study = essaim.compare([essaim.pso, random_search], noisy, seeds=2, max_evals=60, path=folder)
+    assert [run.draws for run in study.records] == [0] * 4
+    assert "luckiest draw" in study.cautions()[0]

@@ -280,7 +280,7 @@ def test_workers_see_what_was_set_in_the_users_modules(tmp_path):
 
 
 def test_a_spawned_pool_keeps_its_own_state_and_returns_a_scripts_exception(tmp_path):
-    (tmp_path / "model.py").write_text("DATA, DEVICE = None, None\ndef f(x): return DATA + DEVICE")
+    (tmp_path / "model.py").write_text("DATA = None\nDEVICE = 0\ndef f(x): return DATA + DEVICE")
     source = """
         import multiprocessing, essaim, model, pytest
         from concurrent.futures import ProcessPoolExecutor
@@ -327,7 +327,7 @@ STALE_MODEL = """
 def test_a_worker_that_had_imported_the_model_solves_the_same_problem_or_refuses(method, tmp_path):
     (tmp_path / "model.py").write_text(textwrap.dedent(STALE_MODEL))
     source = """
-        import multiprocessing, sys, essaim, model, pytest
+        import multiprocessing, os, sys, time, essaim, model, pytest
         from concurrent.futures import ProcessPoolExecutor
 
         def start():
@@ -343,8 +343,15 @@ def test_a_worker_that_had_imported_the_model_solves_the_same_problem_or_refuses
         if __name__ == "__main__":
             with start() as pool:
                 pool.submit(model.move, 1.0).result()
-                with pytest.raises(RuntimeError, match="model.CENTRE is 0.0 .* and 1.0 on a w"):
-                    check(model.cost)
+                at_zero = lambda: essaim.pso(model.cost, [(0, 0)], workers=pool, max_evals=1).fun
+                assert at_zero() == 6  # The worker's value was meant.
+                os.utime("model.py", (0, time.time() + 60))
+                with pytest.raises(RuntimeError, match="model.CENTRE"):  # Or it is an old edit's.
+                    at_zero()
+                os.utime("model.py", (0, 0))
+                model.CENTRE = 2.0
+                with pytest.raises(RuntimeError, match="model.CENTRE is 2.0 .* and 1.0 on a w"):
+                    at_zero()
                 pool.submit(model.move, 0.0).result()
                 for model.CENTRE, model.Limits.floor in [(3.0, None), (3.0, 2), (0.0, 5)]:
                     check(model.cost)

@@ -6,7 +6,8 @@ variables that the task's code names, in the user's own modules and classes, tra
 a worker takes those whose values differ from its own.
 
 A worker that had imported the module already may have been given its value on purpose, by an
-executor's initializer or by `Client.run`. Where that cannot be ruled out, the task is refused.
+executor's initializer or by `Client.run`. It keeps that value if the sender has not set one,
+and refuses the task if both have.
 """
 
 import ast
@@ -32,6 +33,8 @@ from essaim.sameness import digest
 from essaim.sameness.code import file_of, is_library, nested_code
 
 _ABSENT = object()
+# The system gives the start of a process only to about a second.
+_CLOCK_SLACK_SECONDS = 2.0
 # On a worker: the digest that each variable had in the last task to bring it here.
 _received: dict[tuple[str, str, str], str] = {}
 
@@ -172,13 +175,12 @@ def _adopt(variable: _Variable, set_up_by_others: bool) -> None:
             if _received.get(place) == variable.digest:  # A tally or a cache, or set here since.
                 return
             if place not in _received:
-                if _is_blank(theirs):  # It is for each worker to fill.
+                if _is_blank(theirs) or (_is_unset(theirs, variable) and not _is_edited(variable)):
                     return
                 raise RuntimeError(
                     f"{'.'.join(filter(None, place))} is {reprlib.repr(theirs)} in this process, "
                     f"and {reprlib.repr(ours)} on a worker that had imported its module before the "
-                    "run. Set it alike on both, or pass it in args. For each worker to have its "
-                    "own, define it as None in the module"
+                    "run. Set it alike on both, pass it in args, or start new workers"
                 )
         setattr(holder, variable.name, theirs)
     _received[place] = variable.digest
@@ -189,7 +191,7 @@ def _is_blank(value: object) -> bool:
 
 
 def _is_unset(value: object, variable: _Variable) -> bool:
-    """Whether this process has no value yet, or still the constant that the source assigns."""
+    """Whether it is no value yet, or still the constant that the source assigns."""
     if value is _ABSENT or _is_blank(value):
         return True
     with suppress(OSError, SyntaxError, TypeError, ValueError, StopIteration):
@@ -204,6 +206,15 @@ def _is_unset(value: object, variable: _Variable) -> bool:
                 ) if name == variable.name:
                     return digest(ast.literal_eval(constant)) == digest(value)
     return False
+
+
+def _is_edited(variable: _Variable) -> bool:
+    """Whether its source has changed since this process began, and so perhaps since its import."""
+    import psutil
+
+    source = Path(file_of(variable.module) or "")  # No file, if it came from a zip archive.
+    began: float = psutil.Process().create_time()
+    return source.is_file() and source.stat().st_mtime > began + _CLOCK_SLACK_SECONDS
 
 
 def _is_private(value: object) -> bool:

@@ -21,21 +21,15 @@ from essaim.study.storing.first_release import edited_functions
 # Stored points are evaluated again, up to this share of what their runs cost, and this many.
 _CHECKED_SHARE = 0.02
 _MOST_CHECKED = 128
-# It credited a run on a noisy problem with its luckiest draw.
+# It credited a run on a noisy problem with its luckiest draw. Runs that join those must match.
 _LUCKY_RELEASE = "0.1.0"
 
 
 class Archive:
     """`runs` are those stored that did not crash. Nothing is written unless they are `wanted`."""
 
-    def __init__(
-        self,
-        folder: Path,
-        stored: journal.Stored,
-        wanted: Definitions,
-        maker: Maker,
-        verify: bool,
-    ) -> None:
+    def __init__(self, folder: Path, wanted: Definitions, maker: Maker, verify: bool) -> None:
+        stored = journal.read(folder)
         self.runs = {key: run for key, run in stored.runs.items() if run.error is None}
         self.versions = stored.definitions.versions
         # What has only crashed binds nothing, so that it can be mended under its own name.
@@ -45,7 +39,6 @@ class Archive:
         self._journal: journal.Journal | None = None
         self._solvers_written: set[str] = set()
         self._problems_written: set[str] = set()
-        self._lucky: set[str] = set()
         for name, solver in wanted.solvers.items():
             solver.check_same(name, self._solvers.get(name, solver), verify)
         if verify:
@@ -58,20 +51,16 @@ class Archive:
                 continue
             earlier = stored.definitions.problems[name]
             wanted.problems[name].check_same(name, earlier, verify)
-            is_noisy = verify and _check_values(case, by_problem[name])
-            if is_noisy and any(run.release == _LUCKY_RELEASE for run in by_problem[name]):
-                self._lucky.add(name)
+            if verify:
+                _check_values(case, by_problem[name])
+            if any(run.release == _LUCKY_RELEASE for run in by_problem[name]):
+                case.trusts_draws = True
             if (earlier.function, earlier.group) != (case.function, case.group):
                 for run in by_problem[name]:
                     self.runs[run.key] = replace(run, function=case.function, group=case.group)
 
-    def open(self, problems: set[str]) -> None:
-        """Start a journal for runs on `problems`, before any work, in case that cannot be done."""
-        if lucky := problems & self._lucky:
-            raise ValueError(
-                f"the problem {min(lucky)!r} is noisy, and essaim {_LUCKY_RELEASE} scored its "
-                "stored runs by their luckiest draws, which new runs would not be. Use another path"
-            )
+    def open(self) -> None:
+        """Start a journal, before any work, in case the folder cannot be written."""
         wanted = self._wanted
         versions = {name: versions[-1] for name, versions in wanted.versions.items()}
         self._journal = journal.Journal(
@@ -113,11 +102,8 @@ class Archive:
                 )
 
 
-def _check_values(case: Case, runs: list[Run]) -> bool:
-    """Refuse runs if the objective has changed at their best point, samples or starts.
-
-    If it has not, say whether it is noisy.
-    """
+def _check_values(case: Case, runs: list[Run]) -> None:
+    """Refuse runs if the objective has changed at their best point, samples or starts."""
     best = min(runs, key=lambda run: run.fun)
     known = [] if best.x is None else [(best.x, best.fun)]
     samples = (row for run in runs if run.samples is not None for row in run.samples[::-1])
@@ -131,7 +117,7 @@ def _check_values(case: Case, runs: list[Run]) -> bool:
     now = np.array([case.score(point) for point in points])
     differs = (now != then) & ~(np.isnan(now) & np.isnan(then))
     if not differs.any():
-        return False
+        return
     # Only the best may be a lucky draw, and it must come first. Then those that differ by more
     # than rounding, then any others.
     clearly = differs & ~np.isclose(now, then, rtol=1e-9, atol=0)
@@ -142,4 +128,3 @@ def _check_values(case: Case, runs: list[Run]) -> bool:
             f"the problem {case.name!r} has changed since its runs were stored: a point {change}. "
             "Give it another name or another path, or pass verify=False to keep the runs"
         )
-    return bool((clearly & np.isfinite(now) & np.isfinite(then))[1:].any())

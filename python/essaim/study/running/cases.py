@@ -49,7 +49,8 @@ class Case:
         self._variables = variables
         self.fun = self._taking_arrays(problem.fun)
         self.true_fun = None if problem.true_fun is None else self._taking_arrays(problem.true_fun)
-        self.is_exact = isinstance(self.fun, Function | IohObjective)
+        # Whether a run's best value stands, with no second look for noise.
+        self.trusts_draws = isinstance(self.fun, Function | IohObjective)
         self.seems_noisy = False
         self.is_guarded = False
         self._last_start: tuple[int, Floats | None] = (0, None)

@@ -27,7 +27,7 @@ def estimate_if_noisy(
 
     `first` is the run's first value, which gives the scale of rounding where `drawn` is near 0.
     """
-    if case.is_exact or (not case.seems_noisy and case.score(point) == drawn):
+    if case.trusts_draws or (not case.seems_noisy and case.score(point) == drawn):
         return None
     values = _finite_scores(case, point, draws)
     if not len(values):

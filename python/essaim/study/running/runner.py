@@ -11,6 +11,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, TypeAlias, TypeVar
 
+from essaim._core import __version__
 from essaim.arguments import read_count
 from essaim.pool import Workers, worker_count
 from essaim.solve.progress import DELAY_SECONDS, is_watched
@@ -19,9 +20,7 @@ from essaim.study.running.archive import Archive
 from essaim.study.running.cases import Budget, Case
 from essaim.study.running.dispatch import Maker, make_runs
 from essaim.study.running.ioh_problems import IohObjective
-from essaim.study.running.releases import Succession
 from essaim.study.running.solvers import NamedSolver
-from essaim.study.storing import journal
 from essaim.study.storing.definitions import Definitions, SolverDefinition, present_versions
 from essaim.study.storing.fingerprint import fingerprint, packages
 
@@ -54,36 +53,30 @@ def conduct(
 ) -> _T:
     """What `gather` makes of the runs of these solvers on these problems, and their settings."""
     worker_count(workers)
-    _check_solvers(solvers, cases.values())
-    seeds = _read_seeds(seeds, len(solvers) * len(cases))
-    folder = None if path is None else Path(path).expanduser()
-    stored = journal.Stored() if folder is None else journal.read(folder)
-    succession = Succession(solvers, stored.runs.values() if verify else (), cases, seeds)
-    named = _by_name(succession.solvers)
-    maker = Maker(named, cases, sampled=None if folder is None else seeds[0])
-    definitions = _define(maker, stored=folder is not None)
-    archive = None if folder is None else Archive(folder, stored, definitions, maker, verify)
+    named = _by_name(solvers, cases.values())
+    seeds = _read_seeds(seeds, len(named) * len(cases))
+    maker = Maker(named, cases, sampled=None if path is None else seeds[0])
+    definitions = _define(maker, stored=path is not None)
+    keys = list(product(named, cases, seeds))
+    archive = None
+    if path is not None:
+        archive = Archive(Path(path).expanduser(), definitions, maker, verify)
     runs: dict[Key, Run] = {} if archive is None else archive.runs
-    shown = [name for name in named if name not in succession.hidden]
-    active = [name for name in named if name not in succession.retired]
     # Solvers take turns, so that a study which is cut short is still a fair one.
     missing = [
         (solver, problem, seed)
-        for problem, seed, solver in product(cases, seeds, active)
+        for problem, seed, solver in product(cases, seeds, named)
         if (solver, problem, seed) not in runs
     ]
-    succession.announce({solver for solver, _, _ in missing})
+    _report_upgrades(
+        (named[name] for name in dict.fromkeys(key[0] for key in missing)), runs.values()
+    )
     if archive is not None and not missing:  # The present versions will have made no run.
         definitions.versions = archive.versions
 
-    def finished() -> list[Run]:
-        return [runs[key] for key in product(shown, cases, seeds) if key in runs]
-
     def study() -> _T:
         settings = definitions.settings({} if archive is None else archive.versions)
-        for name in succession.hidden:
-            del settings[f"Solver {name}"]
-        return gather(finished(), settings)
+        return gather((runs[key] for key in keys if key in runs), settings)
 
     def keep(run: Run) -> None:
         if archive is not None:
@@ -95,14 +88,13 @@ def conduct(
     if missing:
         with ExitStack() as cleanup:
             if archive is not None:
-                cleanup.enter_context(closing(archive)).open({key[1] for key in missing})
-            total = len(active) * len(cases) * len(seeds)
-            bar = _progress_bar(progress, total, len(missing), cleanup)
+                cleanup.enter_context(closing(archive)).open()
+            bar = _progress_bar(progress, len(keys), len(missing), cleanup)
             try:
                 make_runs(maker, missing, workers, keep)
             except BaseException as error:
                 # This replaces the `Result` of a solver that was in mid-run.
-                vars(error)["partial_result"] = study() if finished() else None
+                vars(error)["partial_result"] = study() if runs.keys() & keys else None
                 raise
         _report_crashes(runs[key] for key in missing)
     return study()
@@ -118,18 +110,27 @@ def _report_crashes(runs: Iterable[Run]) -> None:
         print(f"essaim: {crash_note(solver, len(messages), messages[0])}", file=sys.stderr)
 
 
-def _check_solvers(solvers: list[NamedSolver], cases: Iterable[Case]) -> None:
+def _report_upgrades(running: Iterable[NamedSolver], stored: Iterable[Run]) -> None:
+    """Before any work, so that the user can stop and choose another name."""
+    earlier = {run.solver for run in stored if run.release != __version__}
+    names = [repr(it.name) for it in running if it.name in earlier and it.changes_with_essaim()]
+    if names:
+        print(
+            f"essaim: adding to runs of {', '.join(names)} that another release made, whose "
+            "solvers differ. A new name would keep them apart",
+            file=sys.stderr,
+        )
+
+
+def _by_name(solvers: list[NamedSolver], cases: Iterable[Case]) -> dict[str, NamedSolver]:
     if not solvers:
         raise ValueError("solvers is empty")
-    kinds = {(case.integers is None, case.feasibility is None): case for case in cases}
-    for solver, case in product(solvers, kinds.values()):
-        solver.check(case)
-
-
-def _by_name(solvers: list[NamedSolver]) -> dict[str, NamedSolver]:
     ((name, count),) = Counter(solver.name for solver in solvers).most_common(1)
     if count > 1:
         raise ValueError(f"{count} solvers are called {name!r}; each needs its own name")
+    kinds = {(case.integers is None, case.feasibility is None): case for case in cases}
+    for solver, case in product(solvers, kinds.values()):
+        solver.check(case)
     return {solver.name: solver for solver in solvers}
 
 
