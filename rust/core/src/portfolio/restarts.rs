@@ -30,7 +30,7 @@ const GIVEN_FOLLOWED: u32 = 10;
 const AVERAGES_AFTER: f64 = 0.15;
 const POLISHES_AFTER: f64 = 0.9;
 /// Its first sigma, and that when it is to stay in the best point's basin.
-const WIDE_SIGMA: f64 = 0.15;
+const WIDE_SIGMA: f64 = 0.1;
 const NARROW_SIGMA: f64 = 0.01;
 /// Its first population is this multiple of the textbook's. The last leaves so many generations
 /// for the root of the dimension, and is at most so large.
@@ -38,7 +38,7 @@ const FIRST_SIZE: f64 = 2.5;
 const GENERATIONS: f64 = 25.0;
 const MAX_SIZE: f64 = 1000.0;
 /// It has left the best basin if it settles this many standard deviations higher.
-const STRAYED: f64 = 3.0;
+const STRAYED: f64 = 10.0;
 
 /// A descent that has been set aside.
 #[derive(Clone, Serialize, Deserialize)]

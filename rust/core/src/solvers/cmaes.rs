@@ -31,6 +31,8 @@ const LEVEL: f64 = 1e-12;
 const LEAST_CELLS: f64 = 0.2;
 const STAGNATION: usize = 30;
 const SETTLED_SIGMA: f64 = 1e-6;
+/// The most that a standard deviation may be under noise, as a share of the box. Tuned on BBOB.
+const MAX_NOISY_SPREAD: f64 = 0.15;
 
 /// The weights and learning rates for a population of one size.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -232,6 +234,14 @@ impl Cmaes {
         all
     }
 
+    /// Under noise sigma drifts, and samples that are folded back from the walls hide the slope.
+    fn keep_within(&mut self, domain: &Domain) {
+        for axis in 0..domain.dim {
+            let most = MAX_NOISY_SPREAD * domain.width(axis) / self.shape.variance_mut(axis).sqrt();
+            self.sigma = self.sigma.min(most);
+        }
+    }
+
     fn note_best(&mut self, Context { outputs, domain, .. }: &Context<'_>, values: &[f64]) {
         let members = &self.members;
         let member = |rank: usize| {
@@ -308,6 +318,9 @@ impl Solver for Cmaes {
         if self.drift * context.domain.dim as f64 > MAX_DRIFT {
             self.drift = 0.0;
             self.shape.decompose(LEAST_VARIANCE);
+        }
+        if self.averaging.is_some() {
+            self.keep_within(context.domain);
         }
         let reach = self.sigma * self.shape.lengths.iter().copied().fold(0.0, f64::max);
         if let Some(averaging) = &mut self.averaging {
