@@ -12,6 +12,8 @@ use crate::numeric::simd::{Lanes, for_lanes, for_stride, vectorised};
 
 pub const MAX_DENSE: usize = 200;
 const REMEMBERED_STEPS: usize = 16;
+/// The curvature that a damped update gives a step, as a share of that which was expected.
+const DAMPED_CURVATURE: f64 = 0.2;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub enum Metric {
@@ -37,6 +39,17 @@ fn bfgs_vector(s: &[f64], y: &mut [f64]) -> bool {
     let size = sy.sqrt() * ss.sqrt();
     y.iter_mut().zip(s).for_each(|(y, s)| *y = s / size - *y / sy);
     sy > 0.0 && y.iter().fold(true, |all, w| all & w.is_finite())
+}
+
+/// Along a constraint the Lagrangian may curve down, and with no update steps would stay short for
+/// good. So y is then mixed with s (Nocedal and Wright, procedure 18.2).
+pub fn damp(s: &[f64], y: &mut [f64]) {
+    let (sy, ss) = (dot(s, y), dot(s, s));
+    if sy <= 0.0 {
+        let share = (1.0 - DAMPED_CURVATURE) * ss / (ss - sy);
+        scale(y, share);
+        add_multiple(y, 1.0 - share, s);
+    }
 }
 
 impl Metric {

@@ -5,17 +5,18 @@
 //! searches along it. It moves an unbounded point u, which `fold` takes into the box. Where batches
 //! are wide, the gradient at the likeliest steps is probed along with them, which saves a round.
 
+mod learning;
 mod steps;
 
 use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
 
-use super::bfgs::{Metric, divide, multiply};
+use super::bfgs::Metric;
 use super::differences::{Centre, Differences, FAR_INSIDE, Reading};
 use super::line_search::LineSearch;
 use super::quadratic::{self, Step};
-use crate::numeric::matrix::{Matrix, Rows, add_multiple, dot, norm, rows, scale, zero_row};
+use crate::numeric::matrix::{Matrix, Rows, add_multiple, dot, norm, scale, zero_row};
 use crate::numeric::simd::Lanes;
 use crate::problem::{Candidate, Domain, Integer, Outputs, fold, unfold, violation};
 use crate::solvers::{Context, Solver, Status};
@@ -35,10 +36,6 @@ const CURVATURE_OVER_NOISE: f64 = 3.0;
 const MANY: usize = 30;
 /// The first step of a cautious descent, as a share of the unit.
 const CAUTIOUS_STEP: f64 = 0.01;
-/// Inequalities are aimed this far inside, so that rounding leaves them met.
-const MARGIN: f64 = 1e-12;
-/// Where f is undefined they are aimed further in, by this share of their violation.
-const OVERSHOOT: f64 = 0.3;
 /// The shares of their violation that a step may leave, if the constraints cannot be met at once.
 const AMBITIONS: [f64; 4] = [1.0, 0.1, 0.01, 0.0];
 /// A larger f, in its unit, counts as a failure.
@@ -202,61 +199,6 @@ impl QuasiNewton {
                 self.plan().unwrap_or(Phase::Done)
             }
         };
-    }
-
-    /// Fits M to the curvature along each probe, and to the last step.
-    fn learn(&mut self) {
-        if self.margins.len() < self.multipliers.len() || self.seeks_value {
-            let overshoot = if self.seeks_value { OVERSHOOT } else { 0.0 };
-            let margin = |(&equality, j): (&bool, usize)| match equality {
-                true => 0.0,
-                false => {
-                    (MARGIN * norm(&self.differences.gradients[j])).max(overshoot * self.values[j])
-                }
-            };
-            self.margins = self.equalities.iter().zip(1..).map(margin).collect();
-        }
-        if let Some(factors) = self.stretches() {
-            self.metric.stretch(&factors);
-            for gradients in [&mut self.differences.gradients, &mut self.old_gradients] {
-                (0..gradients.len()).for_each(|j| multiply(&mut gradients[j], &factors));
-            }
-            divide(&mut self.step, &factors);
-        }
-        if !std::mem::take(&mut self.has_stepped) {
-            return;
-        }
-        // The change of each gradient, and then that of the Lagrangian's in the first row.
-        let (gradients, changes) = (&mut self.differences.gradients, self.old_gradients.used_mut());
-        changes.iter_mut().zip(gradients.flat()).for_each(|(old, new)| *old = new - *old);
-        let (y, of_constraints) = changes.split_at_mut(gradients.stride());
-        for (change, &multiplier) in rows(of_constraints, y.len()).zip(&self.multipliers) {
-            add_multiple(y, multiplier, change);
-        }
-        self.metric.learn(&self.step, y, gradients);
-    }
-
-    /// A factor for each probe, unless no curvature has been measured.
-    fn stretches(&mut self) -> Option<Vec<f64>> {
-        let differences = &mut self.differences;
-        if !std::mem::replace(&mut self.is_sized, true) {
-            // The first step is as long as the box is wide.
-            let slope = norm(&differences.gradients[0]);
-            let factor = if slope.is_normal() { 1.0 / slope.sqrt() } else { 1.0 };
-            differences.length /= factor;
-            return Some(vec![factor; self.u.len()]);
-        }
-        let (least, most) = self.metric.stretch_limits();
-        let noise = differences.resolution(self.values[0], CURVATURE_OVER_NOISE);
-        let stretch = |&curvature: &f64| match curvature > noise {
-            true => (differences.length / curvature.sqrt()).clamp(least, most),
-            false => 1.0,
-        };
-        let curvatures = differences.curvatures.iter();
-        curvatures
-            .clone()
-            .any(|&curvature| curvature > noise)
-            .then(|| curvatures.map(stretch).collect())
     }
 
     fn whitened_gradients(&self) -> Cow<'_, Matrix> {
