@@ -167,6 +167,18 @@ def test_whole_batches_hold_only_points_that_keep_feasible(
     assert_same(essaim.minimize(dimpled, **options), result)
 
 
+@pytest.mark.parametrize("method", ["auto", "pso"])
+def test_a_start_fills_the_first_batches_in_a_tiny_feasible_region(method):
+    ball = NonlinearConstraint(lambda x: x @ x, -np.inf, 1, keep_feasible=True)
+    options = {"constraints": ball, "x0": np.full(13, 0.1), "batch_size": 16, "max_evals": 96}
+    optimizer, sizes = essaim.Optimizer([(0, 1)] * 13, method=method, seed=2, **options), []
+    while not optimizer.done:
+        points = optimizer.ask()
+        sizes.append(len(points))
+        optimizer.tell(-points.sum(axis=1))
+    assert sizes == [16] * 6
+
+
 @settings(max_examples=40)
 @given(
     method=st.sampled_from(METHODS),

@@ -185,6 +185,21 @@ class TestBoxes:
         result = solve(lambda x: np.sum(1 - np.cos(x - best)), [(-np.pi, np.pi)] * 4, x0=x0)
         assert result.x == pytest.approx(best, abs=1e-4)
 
+    @pytest.mark.parametrize("lower", [0, 0.01])
+    def test_a_bound_at_zero_does_not_slow_an_ordinary_descent(self, solve, lower):
+        centre = 2 + np.sin(1.3 * np.arange(60))
+
+        def chain(x):
+            return np.sum(np.hypot(1, x - centre) - 1) + 3 * np.sum(np.diff(x - centre) ** 2)
+
+        assert solve(chain, [(lower, 9)] * 60, max_evals=70 * 60).fun < 1e-6
+
+    def test_shares_that_sum_to_one(self, solve):
+        risks, whole = np.arange(1.0, 31), LinearConstraint(np.ones(30), 1, 1)
+        result = solve(lambda x: risks @ x**2, [(0, 1)] * 30, constraints=whole, max_evals=3_000)
+        assert result.success
+        assert result.fun == pytest.approx(1 / np.sum(1 / risks))
+
     def test_a_sphere_in_a_thousand_variables_takes_ten_evaluations_each(self, solve):
         centre = np.random.default_rng(0).uniform(-4, 4, 1_000)
         result = solve(
@@ -355,6 +370,14 @@ class TestConstraints:
         assert result.success
         assert result.x == pytest.approx(np.linalg.pinv(matrix) @ totals, abs=1e-4)
         assert result.maxcv == np.abs(balance["fun"](result.x)).max() < 1e-11 * unit
+
+    def test_no_descent_crawls_along_equalities(self):
+        matrix = np.array([[1.1, 2.3, 0.7, 1.9], [0.4, -1.3, 2.2, 0.1], [2.1, 0.2, -0.9, 1.3]])
+        totals = np.array([7.1, 3.3, 4.7])
+        options = {"constraints": LinearConstraint(matrix, totals, totals), "max_evals": 600}
+        for seed in range(200):
+            result = essaim.pso(lambda x: x @ x, [(0, 10)] * 4, seed=seed, **options)
+            assert result.x == pytest.approx(np.linalg.pinv(matrix) @ totals, abs=1e-4), seed
 
     def test_an_equality_of_timestamps(self, solve_any):
         """No two floats of this size differ by 0.3, within 1e-8."""

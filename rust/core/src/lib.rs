@@ -34,4 +34,4 @@ pub use problem::{Loss, Sense};
 pub use stop::Stop;
 
 /// Names the layout of a serialised `Search`. Raise it when any saved field changes its meaning.
-pub const STATE_VERSION: u32 = 5;
+pub const STATE_VERSION: u32 = 3;

@@ -17,8 +17,10 @@ use crate::solvers::{AnySolver, Task};
 /// passed. The rest keep between two such points, and the last repeats one.
 const MAX_TRIES: u32 = 24;
 const REFLECTIONS: u32 = 12;
-/// Until a point has passed, stand-ins are drawn blindly, and only for the first batch.
+/// Until a point has passed, only the first batch has stand-ins. Most are drawn blindly, and the
+/// rest ever nearer to its first point.
 const FIRST_TRIES: u32 = 300;
+const BLIND_TRIES: u32 = 200;
 /// Each try keeps this much closer to a point that passed.
 const SHRINKING: f64 = 0.8;
 
@@ -49,7 +51,16 @@ impl StandIns {
         let random = &mut Random::new(seed);
         match &self.passed {
             Some(passed) => approach(point, passed.rows(), place, tries, random),
-            None => draw(point, task.points(), space, random),
+            None => {
+                draw(point, task.points(), space, random);
+                // The first point is the user's guess, if there is one, and that mostly passes.
+                let reach = (BLIND_TRIES..tries).fold(1.0, |reach, _| SHRINKING * reach);
+                let guess = task.points().row(0);
+                point
+                    .iter_mut()
+                    .zip(guess)
+                    .for_each(|(x, guess)| *x += (1.0 - reach) * (guess - *x));
+            }
         }
         for (x, variable) in point.iter_mut().zip(&space.variables) {
             *x = if variable.integer { x.round() + 0.0 } else { *x };

@@ -211,7 +211,10 @@ impl Restarts {
         }
         let has_turn =
             budget.share() < GIVEN_SHARE || self.schedule.next_kind(situation) == Kind::Short;
-        if let Some(opening) = self.queue.pop_if(|_| has_turn) {
+        if let Some(mut opening) = self.queue.pop_if(|_| has_turn) {
+            // A point drawn in logarithms may win only by being small. An ordinary function takes
+            // several times as long to descend in them, and they have their turn next.
+            opening.drawn_in = opening.drawn_in.map(|it| it.plainest(situation.space));
             let is_followed = self.schedule.starts() < GIVEN_FOLLOWED && opening.drawn_in.is_none();
             let cost_to_beat = if is_followed { f64::INFINITY } else { situation.cost_to_beat() };
             self.start = Some(Start::at(opening, cost_to_beat, situation));

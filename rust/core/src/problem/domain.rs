@@ -4,7 +4,7 @@ use std::slice::ChunksExactMut;
 
 use serde::{Deserialize, Serialize};
 
-use super::logarithm::Logarithm;
+use super::logarithm::{Logarithm, spans_many_decades};
 use super::outputs::Candidate;
 use super::space::Space;
 use crate::numeric::matrix::{Matrix, Rows, zero_row};
@@ -31,6 +31,16 @@ impl Coordinates {
     /// Whether they take the logarithm of any variable.
     pub fn bend(self, space: &Space) -> bool {
         (0..space.free_dim()).any(|axis| self.logarithm(space, axis).is_some())
+    }
+
+    /// The same, but a `LogCube` keeps only the logarithms that the bounds plainly call for.
+    pub fn plainest(self, space: &Space) -> Self {
+        let Self::LogCube(bits) = self else { return self };
+        let called_for = space.free_variables().enumerate().filter(|it| spans_many_decades(it.1));
+        match bits & called_for.fold(0, |mask, (axis, _)| mask | 1 << (axis % 64)) {
+            0 => Self::Cube,
+            bits => Self::LogCube(bits),
+        }
     }
 
     fn logarithm(self, space: &Space, axis: usize) -> Option<Logarithm> {

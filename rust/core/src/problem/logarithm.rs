@@ -8,6 +8,8 @@ use crate::numeric::simd::Lanes;
 
 /// Bounds of one sign with this ratio may be better searched in their logarithm.
 const LEAST_RATIO: f64 = 20.0;
+/// With this ratio, they say that it is.
+const PLAIN_RATIO: f64 = 1e5;
 /// A variable with a bound at zero is linear below this share of its other bound. Tuned on fits.
 const FLOOR: f64 = 1e-4;
 /// A search by magnitude goes this much closer to zero, for constants in SI units.
@@ -58,4 +60,10 @@ impl Logarithm {
         let x = sign * (exp(sign * z) - offset);
         if self.is_integer { x.nearest() + 0.0 } else { x }
     }
+}
+
+/// A bound at zero does not count, since it mostly says only that the variable is not negative.
+pub fn spans_many_decades(variable: &Variable) -> bool {
+    let (a, b) = (variable.lower.abs(), variable.upper.abs());
+    a.min(b) > 0.0 && a.max(b) >= PLAIN_RATIO * a.min(b)
 }

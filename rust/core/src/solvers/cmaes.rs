@@ -236,7 +236,7 @@ impl Cmaes {
 
     /// Under noise sigma drifts, and samples that are folded back from the walls hide the slope.
     fn keep_within(&mut self, domain: &Domain) {
-        for axis in 0..domain.dim {
+        for axis in domain.reals() {
             let most = MAX_NOISY_SPREAD * domain.width(axis) / self.shape.variance_mut(axis).sqrt();
             self.sigma = self.sigma.min(most);
         }
