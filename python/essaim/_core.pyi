@@ -73,10 +73,11 @@ class Callee:
     @staticmethod
     def builtin(function: Function, dim: int) -> Callee: ...
     @staticmethod
-    def compiled(address: int, data: int, owners: object, *, scalar: bool) -> Callee:
+    def compiled(address: int, data: list[int], owners: object, *, scalar: bool) -> Callee:
         """Call `double f(int n, double *x, void *data)` without the GIL, on a copy of x.
 
         Unless scalar, f takes a `void *sink` too, and writes its values where `extend` says.
+        `data` has one address for all threads, or that of a copy for each.
         """
 
     @staticmethod
@@ -88,9 +89,6 @@ class Callee:
         product: Callable[[_Floats], _Floats],
     ) -> Callee:
         """Compressed sparse rows. `product` judges a point that the user put on a limit."""
-
-    @property
-    def is_native(self) -> bool: ...
 
 @final
 class Misfit:
@@ -120,9 +118,17 @@ class Objective:
         """A constraint has a name, and the limits of each value with whether it is a guard."""
 
     def evaluate(
-        self, points: _Floats, seconds: float, until_settled: bool, wants_residuals: bool
+        self,
+        points: _Floats,
+        seconds: float,
+        until_settled: bool,
+        wants_residuals: bool,
+        copy: int = 0,
     ) -> tuple[_Floats, list[_Sense], BaseException | None, list[_Floats]]:
-        """The first points' rows, each c's sense, the next point's error, and the residuals."""
+        """The first points' rows, each c's sense, the next point's error, and the residuals.
+
+        Compiled functions get this `copy` of their data.
+        """
 
     @property
     def seconds_a_point(self) -> float:

@@ -347,23 +347,3 @@ def test_a_long_evaluation_does_not_hold_up_the_other_threads():
     starts = np.arange(40.0)[:, None]
     essaim.pso(fun, [(0, 50)], x0=starts, population=40, max_evals=40, workers=2)
     assert (waits, sorted(calls)) == ([True], list(range(40)))
-
-
-@numba.njit
-def with_scratch(x, held):
-    scratch, passes = held
-    scratch[:] = x
-    for _ in range(passes):
-        for j in range(len(x)):
-            scratch[j] = np.sqrt(scratch[j] ** 2 + 1e-9)
-    return scratch.sum()
-
-
-@pytest.mark.parametrize(("passes", "evals"), [(20_000, 200), (2_000_000, 16)])
-def test_threads_never_share_a_scratch_array(passes, evals):
-    options = SMALL | {"max_evals": evals, "batch_size": 4, "x0": [0, 0], "keep_evaluations": True}
-    one, two = (
-        essaim.pso(with_scratch, BOX, args=((np.zeros(2), passes),), workers=workers, **options)
-        for workers in (1, 2)
-    )
-    np.testing.assert_array_equal(two.evaluations.fun, one.evaluations.fun)

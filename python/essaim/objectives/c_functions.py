@@ -22,7 +22,7 @@ class CFunction:
     """The address of a function, that of its data, and the objects that keep both valid."""
 
     def __init__(self, address: int, data: int, owners: object, is_from_library: bool) -> None:
-        self._callee = Callee.compiled(address, data, owners, scalar=True)
+        self._callee = Callee.compiled(address, [data], owners, scalar=True)
         # A bare address may well be that of a `cfunc`.
         self.is_from_library = is_from_library
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import reprlib
 from collections.abc import Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from essaim._core import Function
@@ -45,11 +46,17 @@ def choose_evaluator(
 
         return ParallelEvaluator(functions, workers, threads=threads)
 
-    if count is not None and functions.use_threads(count):
-        return ThreadedEvaluator(functions, start_pool)
-    if count is not None and functions.has_c_function and not functions.is_thread_safe:
+    if count is None:
+        return start_pool(threads=functions.has_c_function)
+    is_native = functions.is_native
+    if not (functions.has_c_function or (is_native and functions.is_thread_safe)):
+        return start_pool(threads=False)
+    if not (functions.is_thread_safe and functions.copy_arguments(count)):
         return LocalEvaluator(functions)
-    return start_pool(threads=functions.has_c_function)
+    if not is_native:
+        return start_pool(threads=True)
+    functions.use_threads(count)
+    return ThreadedEvaluator(functions, partial(start_pool, threads=True))
 
 
 def callable_form(fun: Any, args: tuple[object, ...]) -> tuple[Any, tuple[object, ...]]:

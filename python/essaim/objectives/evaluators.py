@@ -1,7 +1,6 @@
 """An evaluator feeds a search with values for a slice of time."""
 
 from collections.abc import Callable
-from time import perf_counter
 
 import numpy as np
 
@@ -11,8 +10,6 @@ from essaim.objectives.functions import Evaluated, ProblemFunctions, Sense, wide
 
 # An evaluation this long dwarfs the cost of passing it through a pool.
 _SLOW_SECONDS = 0.005
-# At most so many points are evaluated alone, to see whether a function writes to its arguments.
-_TRIAL_POINTS = 8
 
 
 class Evaluator:
@@ -70,17 +67,6 @@ def _reconcile(search: Search, declared: list[Sense], senses: list[Sense], rows:
     return widened(rows, declared)
 
 
-def _evaluate_next(
-    functions: ProblemFunctions, search: Search, seconds: float, most: int | None = None
-) -> int:
-    """Tell `most` points, or those up to the first that calls every function. Returns how many."""
-    places, points = search.ask(most)
-    evaluated = functions.evaluate(points, seconds, most is None, search.wants_residuals(places))
-    tell(search, places, evaluated)
-    search.check_time()
-    return len(evaluated.rows)
-
-
 class LocalEvaluator(Evaluator):
     """The core calls the functions, in this process."""
 
@@ -93,7 +79,10 @@ class LocalEvaluator(Evaluator):
         if self._is_ready:
             self._functions.advance(search, seconds, one_iteration)
         else:
-            _evaluate_next(self._functions, search, seconds)
+            places, points = search.ask()
+            wanted = search.wants_residuals(places)
+            tell(search, places, self._functions.evaluate(points, seconds, True, wanted))
+            search.check_time()
             self._is_ready = self._functions.is_settled
 
 
@@ -102,25 +91,15 @@ class ThreadedEvaluator(Evaluator):
 
     They all stop whenever the core returns to Python, so one long evaluation would keep the others
     waiting. Slow functions are therefore handed over to a pool, whose threads go on meanwhile.
-
-    Threads would overwrite each other's values in an array that a numba function uses as scratch.
-    Such a function stays on one thread, or goes to processes if it is slow.
     """
 
-    def __init__(
-        self, functions: ProblemFunctions, start_pool: Callable[[bool], Evaluator]
-    ) -> None:
-        """`start_pool` is told whether its workers are to be threads."""
+    def __init__(self, functions: ProblemFunctions, start_pool: Callable[[], Evaluator]) -> None:
         super().__init__(functions)
         self._start_pool = start_pool
         self._active: Evaluator = LocalEvaluator(functions)
-        self._unproven, self._digest = functions.shared_arrays, ""
 
     def advance(self, search: Search, seconds: float, one_iteration: bool) -> None:
-        if self._unproven:
-            self._try_alone(search, seconds)
-        else:
-            self._suited().advance(search, seconds, one_iteration)
+        self._suited().advance(search, seconds, one_iteration)
 
     def evaluate(self, points: Floats, residuals: bool = False) -> Evaluated:
         return self._suited().evaluate(points, residuals)
@@ -131,24 +110,8 @@ class ThreadedEvaluator(Evaluator):
     def close(self) -> None:
         self._active.close()
 
-    def _try_alone(self, search: Search, seconds: float) -> None:
-        from essaim.sameness import digest
-
-        functions = self._functions
-        self._digest = self._digest or digest(self._unproven)
-        start = perf_counter()
-        count = _evaluate_next(functions, search, seconds, _TRIAL_POINTS)
-        is_slow = perf_counter() - start > _SLOW_SECONDS * count
-        if not functions.is_settled:
-            return
-        if digest(self._unproven) != self._digest:
-            functions.use_threads(1)
-            is_sent = is_slow and not functions.has_c_function
-            self._active = self._start_pool(False) if is_sent else LocalEvaluator(functions)
-        self._unproven = []
-
     def _suited(self) -> Evaluator:
         is_slow = self._functions.seconds_a_point > _SLOW_SECONDS
         if is_slow and isinstance(self._active, LocalEvaluator):
-            self._active = self._start_pool(True)
+            self._active = self._start_pool()
         return self._active

@@ -8,8 +8,9 @@ import math
 import sys
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, nullcontext, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from functools import cached_property, partial
+from queue import SimpleQueue
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -80,6 +81,11 @@ class ProblemFunctions:
         self._guard: AbstractContextManager[None] = _NO_GUARD
         self._from_numba: list[object] = []
         self._watched: Misfit | None = None
+        # The `args` of native numba functions, by the constraint's name or None for the objective:
+        # those that were given, or a copy for each thread.
+        self._native_args: dict[str | None, Sequence[tuple[object, ...]]] = {}
+        self._idle_copies: SimpleQueue[int] | None = None
+        self._needs_python = False
 
     def __reduce__(self) -> tuple[Any, ...]:
         problem = self.fun, self.args, self.constraints, self.variables
@@ -111,22 +117,35 @@ class ProblemFunctions:
         return self._compiled().seconds_a_point
 
     @property
-    def shared_arrays(self) -> list[Any]:
-        """The arrays that numba functions are given, and could write to."""
-        calls = [(self.fun, self.args), *((it.fun, it.args) for it in self.constraints)]
-        return [array for fun, args in calls if _is_jitted(fun) for array in _arrays_in(args)]
-
-    def use_threads(self, threads: int) -> bool:
-        """Have `advance` share batches among threads, if none of the functions needs Python."""
+    def is_native(self) -> bool:
+        """Whether none of the functions needs Python."""
         if not all(map(self._may_be_native, self._functions())):
             return False
-        objective, misfit, constraints = self._callees()
-        callees = [objective, *(callee for _, callee, _ in constraints)]
-        self._core = Objective(self.variables.dim, objective, misfit, constraints, 1)
-        if not (all(it is None or it.is_native for it in callees) and self.is_thread_safe):
+        self._compiled()
+        return not self._needs_python
+
+    def copy_arguments(self, threads: int) -> bool:
+        """Give so many threads their own `args` of numba functions. False if that cannot be."""
+        self._compiled()
+        given = {name: args for name, (args, *_) in self._native_args.items() if args}
+        if not given:
+            return True
+        from essaim.objectives.numba_copies import can_copy, copies
+
+        if not all(map(can_copy, given.values())):
             return False
-        self._core = Objective(self.variables.dim, objective, misfit, constraints, threads)
+        # Together, since a constraint may read what the objective has left in an array.
+        by_function = zip(*copies(tuple(given.values()), threads), strict=True)
+        self._native_args.update(zip(given, by_function, strict=True))
+        self._core, self._idle_copies = None, SimpleQueue()
+        for copy in range(threads):
+            self._idle_copies.put(copy)
+        self._compiled()
         return True
+
+    def use_threads(self, threads: int) -> None:
+        """Have `advance` share batches among threads."""
+        self._core = Objective(self.variables.dim, *self._callees(), threads)
 
     def evaluate(
         self,
@@ -138,8 +157,8 @@ class ProblemFunctions:
         """Evaluate `points` in order, until one raises or `seconds` have passed."""
         core, points = self._compiled(), np.array(points, np.float64, order="C")
         is_safe = not self._from_numba or self.is_thread_safe
-        with self._guard, _NO_GUARD if is_safe else _one_at_a_time:
-            evaluated = Evaluated(*core.evaluate(points, seconds, until_settled, residuals))
+        with self._guard, _NO_GUARD if is_safe else _one_at_a_time, self._idle_copy() as copy:
+            evaluated = Evaluated(*core.evaluate(points, seconds, until_settled, residuals, copy))
         error = evaluated.error
         is_first = self.vectorized and not core.is_settled
         if is_first and isinstance(error, Exception) and LAYOUT not in str(error):
@@ -154,6 +173,17 @@ class ProblemFunctions:
             search.advance(core, seconds, one_iteration)
         if self._watched and not search.done and warn_of_failures(self._watched, search.seconds):
             self._watched = None
+
+    @contextmanager
+    def _idle_copy(self) -> Iterator[int]:
+        """The number of a copy of the arguments that no other thread has meanwhile."""
+        idle = self._idle_copies
+        copy = 0 if idle is None else idle.get()
+        try:
+            yield copy
+        finally:
+            if idle is not None:
+                idle.put(copy)
 
     def _functions(self) -> list[Any]:
         return [self.fun, *(c.fun for c in self.constraints if c.calls_function)]
@@ -202,22 +232,17 @@ class ProblemFunctions:
         if not vectorized and _is_jitted(fun) and len(shape or ()) <= 1:
             from essaim.objectives.numba_functions import numba_callee
 
-            if (wrapped := numba_callee(fun, args, scalar, spread)) is not None:
+            copies = self._native_args.get(constraint, [args])
+            if (wrapped := numba_callee(fun, copies, scalar, spread)) is not None:
                 callee, wrapper = wrapped
+                self._native_args[constraint] = copies
                 self._guard = exceptions_from_c
                 self._from_numba.append(wrapper)
                 return callee
+        self._needs_python = True
         return Callee.interpreted(
             fun, args, convert, vectorized=vectorized, scalar=scalar, shape=shape, spread=spread
         )
-
-
-def _arrays_in(value: object) -> Iterator[Any]:
-    if isinstance(value, np.ndarray) and value.flags.writeable:
-        yield value
-    elif isinstance(value, tuple):
-        for item in value:
-            yield from _arrays_in(item)
 
 
 def _is_jitted(fun: object) -> bool:

@@ -7,7 +7,7 @@ The extra arguments are stored in native form behind `data`, so one wrapper serv
 # mypy: disable-error-code="no-untyped-call, call-arg, attr-defined, untyped-decorator"
 
 import ctypes
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from keyword import iskeyword
 from typing import Any
@@ -28,11 +28,14 @@ _extend = ctypes.CFUNCTYPE(ctypes.POINTER(ctypes.c_double), ctypes.c_size_t, cty
 
 
 def numba_callee(
-    fun: Any, args: tuple[object, ...], scalar: bool, spread: Spread | None
+    fun: Any, copies: Sequence[tuple[object, ...]], scalar: bool, spread: Spread | None
 ) -> tuple[Callee, Any] | None:
-    """`fun(x, *args)` for the core to call, and its wrapper; None if only Python can call it."""
+    """`fun(x, *args)` for the core to call, and its wrapper; None if only Python can call it.
+
+    `copies` holds the `args` of all threads, or of each.
+    """
     try:
-        kinds = types.Tuple([numba.typeof(arg) for arg in args])
+        kinds = types.Tuple([numba.typeof(arg) for arg in copies[0]])
     except (TypeError, ValueError, numba.NumbaError):
         return None
     if fun.targetoptions.get("forceobj") or _is_reflected(kinds):
@@ -40,8 +43,9 @@ def numba_callee(
     wrapper = _wrapper(fun, kinds, scalar, spread).current()
     if wrapper is None:
         return None
-    held = _HeldArguments(args, kinds)
-    return Callee.compiled(wrapper.address, held.address, (wrapper, held), scalar=scalar), wrapper
+    held = [_HeldArguments(args, kinds) for args in copies]
+    data = [each.address for each in held]
+    return Callee.compiled(wrapper.address, data, (wrapper, held), scalar=scalar), wrapper
 
 
 def is_thread_safe(wrapper: Any) -> bool:

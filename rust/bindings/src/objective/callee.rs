@@ -121,9 +121,17 @@ impl Callee {
 
     #[staticmethod]
     #[pyo3(signature = (address, data, owners, *, scalar))]
-    fn compiled(address: usize, data: usize, owners: Py<PyAny>, scalar: bool) -> PyResult<Self> {
+    fn compiled(
+        address: usize,
+        data: Vec<usize>,
+        owners: Py<PyAny>,
+        scalar: bool,
+    ) -> PyResult<Self> {
         if address == 0 {
             return Err(value_error("the C function is a null pointer"));
+        }
+        if data.is_empty() {
+            return Err(value_error("data needs at least one address"));
         }
         Ok(Self(if scalar {
             // SAFETY: the caller has checked the function's declared signature.
@@ -147,11 +155,6 @@ impl Callee {
         let (starts, columns, entries) =
             (starts.as_slice()?, columns.as_slice()?, entries.as_slice()?);
         Ok(Self(Kind::Linear(Linear::new(starts, columns, entries, landmarks, product))))
-    }
-
-    #[getter]
-    fn is_native(&self) -> bool {
-        !self.is_interpreted()
     }
 }
 

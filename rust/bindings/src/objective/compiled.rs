@@ -21,6 +21,17 @@ thread_local! {
     static RAISED: RefCell<Option<PyErr>> = const { RefCell::new(None) };
     /// How many `Caller`s this thread has.
     static CALLERS: Cell<usize> = const { Cell::new(0) };
+    /// Which copy of their data the functions get on this thread.
+    static COPY: Cell<usize> = const { Cell::new(0) };
+}
+
+/// Does `work` with this copy of each function's data. A function that has only one keeps it.
+#[inline]
+pub fn with_copy<T>(copy: usize, work: impl FnOnce() -> T) -> T {
+    let outer = COPY.replace(copy);
+    let done = work();
+    COPY.set(outer);
+    done
 }
 
 #[pyfunction]
@@ -49,12 +60,13 @@ fn take_raised() -> PyResult<()> {
 pub struct Caller {
     /// The function's own copy of a point.
     point: Vec<f64>,
+    data_copy: usize,
 }
 
 impl Default for Caller {
     fn default() -> Self {
         CALLERS.set(CALLERS.get() + 1);
-        Self { point: Vec::new() }
+        Self { point: Vec::new(), data_copy: COPY.get() }
     }
 }
 
@@ -80,17 +92,25 @@ pub type VectorFunction = unsafe extern "C" fn(c_int, *mut f64, *mut c_void, *mu
 
 pub struct Compiled<F> {
     pub function: F,
-    pub data: usize,
+    /// One address for all threads, or one for each.
+    pub data: Vec<usize>,
     /// Keeps the code and the data valid.
     pub _owners: Py<PyAny>,
+}
+
+impl<F> Compiled<F> {
+    #[inline]
+    fn data_of(&self, caller: &Caller) -> *mut c_void {
+        self.data[caller.data_copy.min(self.data.len() - 1)] as *mut c_void
+    }
 }
 
 impl Compiled<ScalarFunction> {
     #[inline]
     pub fn value(&self, caller: &mut Caller, point: &[f64]) -> PyResult<f64> {
-        let (dim, point) = caller.copy(point);
+        let (data, (dim, point)) = (self.data_of(caller), caller.copy(point));
         // SAFETY: the copy holds the stated number of values, and `_owners` the code and data.
-        let value = unsafe { (self.function)(dim, point, self.data as *mut c_void) };
+        let value = unsafe { (self.function)(dim, point, data) };
         check_raised().map(|()| value)
     }
 }
@@ -117,10 +137,10 @@ impl Compiled<VectorFunction> {
         point: &[f64],
         values: &mut Vec<f64>,
     ) -> PyResult<()> {
-        let (dim, point) = caller.copy(point);
+        let (data, (dim, point)) = (self.data_of(caller), caller.copy(point));
         let values = std::ptr::from_mut(values).cast();
         // SAFETY: as for a scalar function; `values` is used only by `extend`, during this call.
-        unsafe { (self.function)(dim, point, self.data as *mut c_void, values) };
+        unsafe { (self.function)(dim, point, data, values) };
         check_raised()
     }
 }

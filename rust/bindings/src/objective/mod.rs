@@ -14,6 +14,7 @@ use std::sync::Mutex;
 
 pub use callee::Callee;
 use callee::Kind;
+use compiled::with_copy;
 pub use compiled::{extend_address, fail_evaluation};
 use essaim_core::{Asked, Rows, Search};
 pub use interpreted::plain_floats;
@@ -151,7 +152,7 @@ impl Objective {
         let team =
             &mut *self.team.try_lock().map_err(|_| value_error("the objective is in use"))?;
         // A lone objective can cost a few nanoseconds, so it writes straight into the batch.
-        match functions.lone_objective() {
+        with_copy(0, || match functions.lone_objective() {
             Some(Kind::Interpreted(objective)) if !objective.is_vectorized => {
                 let mut argument = None;
                 slice.run(|Asked { points, values, .. }, deadline| {
@@ -162,7 +163,7 @@ impl Objective {
             Some(Kind::Compiled(objective)) => py.detach(|| team.feed(objective, slice)),
             _ if functions.releases_gil() => py.detach(|| team.feed(functions, slice)),
             _ => team.feed(functions, slice),
-        }
+        })
     }
 }
 
@@ -185,6 +186,7 @@ impl Objective {
         })
     }
 
+    #[pyo3(signature = (points, seconds, until_settled, wants_residuals, copy = 0))]
     fn evaluate<'py>(
         &self,
         py: Python<'py>,
@@ -192,6 +194,7 @@ impl Objective {
         seconds: f64,
         until_settled: bool,
         wants_residuals: bool,
+        copy: usize,
     ) -> PyResult<Evaluated<'py>> {
         let functions = &self.functions;
         if points.shape()[1] != functions.dim || !points.is_c_contiguous() {
@@ -205,8 +208,9 @@ impl Objective {
                 (Rows::packed(&points, functions.dim), Deadline::after(seconds));
             functions.collect(&mut Room::default(), points, &mut residuals, deadline, until_settled)
         };
-        let (rows, width, error) =
-            if functions.releases_gil() { py.detach(evaluate) } else { evaluate() };
+        let (rows, width, error) = with_copy(copy, || {
+            if functions.releases_gil() { py.detach(evaluate) } else { evaluate() }
+        });
         let shape = [rows.len() / width, width];
         let senses = pythonize(py, &functions.senses().take(width - 1).collect::<Vec<_>>())?;
         Ok((

@@ -8,6 +8,7 @@ use essaim_core::Asked;
 use pyo3::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
+use super::compiled::with_copy;
 use super::{Tally, TimeSlice};
 use crate::clock::Deadline;
 use crate::value_error;
@@ -133,8 +134,12 @@ impl Team {
             total.failures.append(&mut own.failures);
             count
         };
+        let help = || {
+            let index = rayon::current_thread_index().expect("a thread of the pool");
+            with_copy(1 + index, || work(&mut N::Room::default()));
+        };
         pool.in_place_scope(|scope| {
-            (0..helpers).for_each(|_| scope.spawn(|_| _ = work(&mut N::Room::default())));
+            (0..helpers).for_each(|_| scope.spawn(|_| help()));
             let started = Instant::now();
             let count = work(room);
             if count > 0 {
