@@ -5,6 +5,7 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import partial
 from importlib.metadata import version
 
@@ -344,6 +345,49 @@ for workers in (1, 2):
 def test_an_endless_solver_that_catches_everything_is_stopped_with_its_score():
     done = subprocess.run([sys.executable, "-c", ENDLESS], capture_output=True, timeout=120)
     assert (done.returncode, done.stderr) == (0, b"")
+
+
+def swallowing(*points, calls=10_000):
+    """It visits the points, and then the last for far longer than a study bears."""
+
+    def solver(fun, bounds, **_):
+        for point in [*points, *[points[-1]] * calls]:
+            with suppress(BaseException):
+                fun(point)
+        assert calls < 1000, "never stopped"
+
+    return solver
+
+
+@pytest.mark.parametrize("malformed", [[0, 0, 0], "text", [[0, 0], [0]]])
+def test_endless_malformed_calls_end_the_run_with_their_error(malformed):
+    run = only_run(swallowing([1, 1], malformed), bowl())
+    assert (run.nfev, run.fun, run.error.split(":")[0]) == (1, 2, "ValueError")
+    assert only_run(swallowing([1, 1], malformed, calls=5), bowl()).error is None
+
+
+@pytest.mark.parametrize("vectorized", [False, True])
+def test_a_caught_error_is_recorded_only_if_no_value_was_had(vectorized):
+    def fun(x):
+        return x.sum(axis=-1) + 1 / int(x.sum())
+
+    problem, failing = Problem(fun, [(0, 1)], vectorized=vectorized), [[0], [0]]
+    assert "ZeroDivisionError" in only_run(swallowing(failing), problem).error
+    run = only_run(swallowing([[1], [1]], failing), problem)
+    assert (run.fun, run.error) == (2, None)
+
+
+@pytest.mark.parametrize("calls", [0, 10_000])
+def test_a_solver_cannot_swallow_ctrl_c(calls):
+    seen = []
+
+    def fun(x):
+        seen.append(x)
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        compare(swallowing([0], calls=calls), Problem(fun, [(0, 1)]), seeds=2)
+    assert len(seen) == 1
 
 
 def test_a_solver_runs_in_the_callers_thread_and_context():

@@ -167,6 +167,12 @@ def test_a_target_at_the_last_precision_is_reached_whatever_the_rounding(optimum
     )
 
 
+def test_the_best_run_is_no_success_if_it_misses_the_target():
+    study = compare(visiting([2, 0]), Problem(squares, BOX, target=1), seeds=2)
+    assert study.summary()[["success_rate", "ert"]].to_numpy().tolist() == [[0, np.inf]]
+    assert study.summary(within=0.1)["success_rate"].tolist() == [1]
+
+
 def test_precisions_beyond_the_target_are_not_reached_by_overshooting():
     problem = Problem(squares, BOX, "p", 0, target=1, x0=[4, 4])
     assert compare(visiting([0, 0]), problem, seeds=1).target_profile([2, 0.5])(1) == 0.5
@@ -268,6 +274,33 @@ def test_a_lucky_draw_does_not_reach_the_target():
     noise = np.random.default_rng(0)
     run = only_run(hammering, Problem(lambda x: squares(x) + noise.normal(), BOX, target=0), 500)
     assert (run.nfev, run.fun) == (500, pytest.approx(1, abs=0.6))
+
+
+@pytest.mark.parametrize("budget", [20, 300])
+def test_a_noisy_run_that_ends_at_the_target_is_there_and_succeeds(budget):
+    noise = np.random.default_rng(0)
+    problem = Problem(lambda x: squares(x) + noise.normal(), [(-2, 2)] * 2, target=1)
+    study = compare(random_search, problem, seeds=100, max_evals=budget)
+    ended = Study(run for run in study.records if run.nfev < budget)
+    assert len(ended.records) > 30
+    assert max(squares(run.x) for run in ended.records) < 1
+    assert {run.draws for run in study.records if run.fun <= 1} == {30}
+    summary = ended.summary().iloc[0]
+    assert (summary["success_rate"], summary["ert"]) == (1, ended.runs["nfev"].mean())
+
+
+def test_a_lucky_first_draw_does_not_end_the_run():
+    noise = np.random.default_rng(0)
+    problem = Problem(lambda x: squares(x) + noise.normal(), BOX, target=0.5)
+    assert set(compare(hammering, problem, seeds=30, max_evals=10).runs["nfev"]) == {10}
+
+
+@pytest.mark.parametrize("true_fun", [None, squares])
+def test_an_answer_does_not_undo_a_target_that_was_reached(true_fun):
+    noise = np.random.default_rng(0)
+    problem = Problem(lambda x: squares(x) + noise.normal(), BOX, target=5, true_fun=true_fun)
+    run = only_run(visiting([4, 0], [0, 0], answer=[4, 4]), problem)
+    assert (run.x.tolist(), run.fun) == ([0, 0], pytest.approx(0, abs=0.6))
 
 
 @pytest.mark.parametrize(

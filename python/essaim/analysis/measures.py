@@ -39,8 +39,11 @@ def summary(
     runs["fun"] = matrix.of_runs(matrix.values(budget))
     enough = references + precisions(matrix, within)
     if within is None:
-        enough = np.fmax(enough, matrix.targets)
+        enough = np.where(np.isnan(matrix.targets), enough, matrix.targets)
     runs["cost"] = matrix.of_runs(matrix.costs(enough))
+    if within is None:  # Of a noisy run's estimates, only the last is sure enough for a success.
+        lasts = [run.history_nfev[-1] if run.draws else 0 for run in matrix.runs]
+        runs["cost"] = np.maximum(runs["cost"], lasts)
     if budget is not None:
         budgets = matrix.budgets(budget)
         runs["cost"] = runs["cost"].where(runs["cost"] <= budgets, np.inf)

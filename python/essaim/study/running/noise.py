@@ -14,6 +14,9 @@ from essaim.study.running.cases import Case
 _ROUNDING = 1e-9
 # An estimate takes this share of the evaluations that the run made, within these limits.
 _SHARE, _FEWEST_DRAWS, _MOST_DRAWS = 0.1, 3, 30
+# A point has reached a target if the mean of so many draws is so many standard errors below it.
+# One that lies on the target passes about 3 times in 1,000, by Student's t.
+TARGET_DRAWS, _STANDARD_ERRORS = 30, 3
 
 
 def draws_for(nfev: int) -> int:
@@ -37,6 +40,15 @@ def estimate_if_noisy(
     # It is remembered, since noise that takes few values may repeat a draw by chance.
     case.seems_noisy |= bool(scatters or was_lucky)
     return float(values.mean()) if case.seems_noisy else None
+
+
+def mean_if_below(case: Case, point: Floats, target: float) -> float | None:
+    """The mean of fresh values at `point`, if they show that it has reached the target."""
+    values = _finite_scores(case, point, TARGET_DRAWS)
+    if len(values) < _FEWEST_DRAWS:
+        return None
+    mean, error = float(values.mean()), values.std(ddof=1) / math.sqrt(len(values))
+    return mean if mean + _STANDARD_ERRORS * error <= target else None
 
 
 def mean_score(case: Case, point: Floats, draws: int) -> float:

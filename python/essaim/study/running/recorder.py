@@ -18,10 +18,18 @@ from numpy import array, less_equal  # quicker to look up than attributes of `np
 from essaim.arrays import Counts, Floats
 from essaim.objectives.values import to_batch, to_float
 from essaim.study.running.cases import Case
-from essaim.study.running.noise import draws_for, estimate_if_noisy, mean_score
+from essaim.study.running.noise import (
+    TARGET_DRAWS,
+    draws_for,
+    estimate_if_noisy,
+    mean_if_below,
+    mean_score,
+)
 
 # A solver that has been refused this often is catching even `BaseException`.
 _REFUSALS_BORNE = 1000
+# So many errors with no evaluation between them, as from a point of the wrong length, end a run.
+_MISTAKES_BORNE = 1000
 _MOST_SAMPLES = 16
 _SAMPLE_SPACING = 1.2
 # If the objective proves noisy, so many of the latest gains are evaluated afresh.
@@ -66,35 +74,47 @@ class Recorder:
         self._samples: deque[tuple[bytes, float]] = deque(maxlen=_MOST_SAMPLES)
         self._next_sample = 0.0 if sampled else math.inf
         self._refusals = 0
+        self._is_at_target = False
+        self._target_estimate: float | None = None
+        # What the solver may have caught.
+        self._interrupt: KeyboardInterrupt | None = None
+        self._error: Exception | None = None
+        self._nfev_at_error = self._mistakes = 0
+        self._has_value = False
 
     def evaluate(self, x: Any) -> Any:
         """The value at one point, or the values at `(n, d)` of them."""
-        point = array(x, _FLOAT)
-        if point.shape != self._shape:
-            return self._batch(point)
-        if self.nfev >= self._max_evals:
-            self._refuse()
-        self.nfev += 1
-        slot, below, above, mask, mask_bytes = self._chain.views
-        slot[:] = asked = point.tobytes()  # kept, as the objective may write to its argument
-        less_equal(below, above, mask)
-        if 0 in mask_bytes:  # many times quicker than `mask.all()`
-            self.outside += 1
-            return math.inf
-        if not self._is_plain:
-            if self._is_narrowed and not self._case.admits(point[None])[0]:
+        try:
+            point = array(x, _FLOAT)
+            if point.shape != self._shape:
+                return self._batch(point)
+            if self.nfev >= self._max_evals:
+                self._refuse()
+            self.nfev += 1
+            slot, below, above, mask, mask_bytes = self._chain.views
+            slot[:] = asked = point.tobytes()  # kept, as the objective may write to its argument
+            less_equal(below, above, mask)
+            if 0 in mask_bytes:  # many times quicker than `mask.all()`
                 self.outside += 1
                 return math.inf
-            if self._case.vectorized:
-                point = point[None]
-        value = self._fun(point)
-        value = float(value) if isinstance(value, float) else to_float(value)
-        if value < self._best:
-            if self._case.feasibility is None or self._case.is_feasible(np.frombuffer(asked)):
-                self._credit(self.nfev, asked, value)
-        elif self.nfev >= self._next_sample:
-            self._sample(asked, value)
-        return value
+            if not self._is_plain:
+                if self._is_narrowed and not self._case.admits(point[None])[0]:
+                    self.outside += 1
+                    return math.inf
+                if self._case.vectorized:
+                    point = point[None]
+            value = self._fun(point)
+            value = float(value) if isinstance(value, float) else to_float(value)
+            if value < self._best:
+                self._has_value = True
+                if self._case.feasibility is None or self._case.is_feasible(np.frombuffer(asked)):
+                    self._credit(self.nfev, asked, value)
+            elif self.nfev >= self._next_sample:
+                self._sample(asked, value)
+            return value
+        except (Exception, KeyboardInterrupt) as error:
+            self._note(error)
+            raise
 
     @property
     def x(self) -> Floats | None:
@@ -116,29 +136,47 @@ class Recorder:
         return np.array(rows) if rows else None
 
     def run(self, solver: Callable[[Callable[[Any], Any]], object]) -> object:
-        """What `solver` returns when given this objective, or None if it had to be stopped."""
+        """What `solver` returns when given this objective, or None if it had to be stopped.
+
+        Even if the solver caught them, it raises Ctrl-C, and an error that kept the run from
+        having any value or from going on.
+        """
         # A greenlet is a call on this thread that can be left with no exception to catch.
         self._caller, self._solving = getcurrent(), greenlet(solver)
         self._solving.gr_context = self._caller.gr_context
         try:
-            return self._solving.switch(self.evaluate)
+            answer = self._solving.switch(self.evaluate)
         except RunOver:
-            return None
+            answer = None
+        finally:
+            if self._interrupt is not None:
+                raise self._interrupt
+        if self._error is not None and (self._mistakes >= _MISTAKES_BORNE or not self._has_value):
+            raise self._error
+        return answer
 
     def discount_luck(self, answer: object) -> int:
         """Under noise, replace draws that were picked for being low, and score the `answer`.
 
         It gives the number of fresh values behind the score, or 0 if that is exact.
         """
-        case, gains, draws = self._case, self._improvements, 0
-        if (estimate := self._estimate()) is not None:
+        if self._is_at_target:  # The verdict that ended the run stands.
+            if self._target_estimate is None:
+                return 0
+            self._redraw_gains(self._target_estimate)
+            return TARGET_DRAWS
+        case, draws = self._case, 0
+        had_choice = self.nfev - self.outside > 1  # A lone draw is as likely high as low.
+        if had_choice and (estimate := self._estimate()) is not None:
             draws = draws_for(self.nfev)
-            *earlier, _ = self._gain_points
-            values = [*(mean_score(case, np.frombuffer(x), 1) for x in earlier), estimate]
-            for place, value in enumerate(values, len(gains) - len(values)):
-                gains[place] = gains[place][0], value
+            self._redraw_gains(estimate)
         if draws or case.true_fun is not None:
             self._adopt(answer, draws or 1)
+        if draws and case.target is not None:
+            nfev, score = self._improvements[-1]
+            if score <= case.target:  # One lucky estimate must not make a success.
+                draws, point = TARGET_DRAWS, np.frombuffer(self._best_point)
+                self._improvements[-1] = nfev, mean_score(case, point, draws)
         return draws
 
     def __deepcopy__(self, memo: object) -> Self:
@@ -161,10 +199,23 @@ class Recorder:
         self._first_point = self._first_point or point
         self._gain_points.append(point)
         self._improvements.append((nfev, value))
-        if case.target is not None and value <= case.target:
-            estimate = self._estimate()
-            if estimate is None or estimate <= case.target:
-                self._max_evals = nfev
+        if case.target is not None and value <= case.target and self._confirms(case.target):
+            self._is_at_target, self._max_evals = True, nfev
+
+    def _confirms(self, target: float) -> bool:
+        """Whether the best point is at the target by more than luck."""
+        estimate = self._estimate()
+        if estimate is not None and estimate <= target:
+            point = np.frombuffer(self._best_point)
+            self._target_estimate = mean_if_below(self._case, point, target)
+        return estimate is None or self._target_estimate is not None
+
+    def _redraw_gains(self, last: float) -> None:
+        """Give the latest gains a fresh value each, and the best point the value `last`."""
+        gains, (*earlier, _) = self._improvements, self._gain_points
+        values = [*(mean_score(self._case, np.frombuffer(x), 1) for x in earlier), last]
+        for place, value in enumerate(values, len(gains) - len(values)):
+            gains[place] = gains[place][0], value
 
     def _sample(self, point: bytes, value: float) -> None:
         self._samples.append((point, value))
@@ -172,8 +223,7 @@ class Recorder:
 
     def _estimate(self) -> float | None:
         """The mean of fresh values at the best point, if they show noise that has no `true_fun`."""
-        had_choice = self.nfev - self.outside > 1  # A lone draw is as likely high as low.
-        if self._case.true_fun is not None or not (self._improvements and had_choice):
+        if self._case.true_fun is not None or not self._improvements:
             return None
         point, first = np.frombuffer(self._best_point), self._improvements[0][1]
         return estimate_if_noisy(self._case, point, self._best, first, draws_for(self.nfev))
@@ -228,12 +278,24 @@ class Recorder:
             if self.nfev >= self._next_sample:
                 self._sample(points[-1].tobytes(), float(values[-1]))
             return values
+        self._has_value = True
         if self._case.feasibility is not None:
             gains = gains[self._case.feasibility.holds(points)[gains]]
         for place, value in zip(gains.tolist(), values[gains].tolist(), strict=True):
             if value < self._best and counts[place] <= self._max_evals:
                 self._credit(counts[place], points[place].tobytes(), value)
         return values
+
+    def _note(self, error: Exception | KeyboardInterrupt) -> None:
+        """Remember what an evaluation raised, since the solver may catch it and call again."""
+        if isinstance(error, KeyboardInterrupt):
+            # The solver may unwind. If it calls again instead, it is left at once.
+            self._interrupt, self._max_evals, self._refusals = error, 0, _REFUSALS_BORNE
+            return
+        self._mistakes = self._mistakes + 1 if self.nfev == self._nfev_at_error else 0
+        self._error, self._nfev_at_error = error, self.nfev
+        if self._mistakes >= _MISTAKES_BORNE:
+            self._refuse()
 
     def _refuse(self) -> NoReturn:
         """Raise `RunOver`. If the solver keeps catching it, leave the solver, never to return."""
