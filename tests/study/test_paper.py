@@ -53,6 +53,32 @@ def test_values_with_no_optimum_keep_the_digits_that_tell_them_apart():
     assert cells == ["1.0002e+03 ± 0", "1.0000e+03 ± 0", "1 of 2 failed"]
 
 
+def test_means_that_tie_hide_no_digits_of_the_next():
+    frame = frame_of(np.array([[[42.02] * 2, [42.02 + 1e-12] * 2, [42.03] * 2]]))
+    table = Study.from_table(frame).table()
+    assert table.iloc[0].tolist() == ["4.202e+01 ± 0", "4.202e+01 ± 0", "4.203e+01 ± 0"]
+    assert table.best_cells() == {(0, 0), (0, 1)}
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "bold"),
+    [([0] * 9 + [99], [1] * 10, set()), ([42] * 10, [42 + 1e-12] * 10, {(0, 0)})],
+)
+@pytest.mark.parametrize(("baseline", "marks"), [("a", "\N{MINUS SIGN}"), ("b", "+")])
+def test_a_solver_that_lost_a_test_is_never_bold(first, second, bold, baseline, marks):
+    table = Study.from_table(frame_of(np.array([[first, second]], float))).table(baseline)
+    assert ("".join(cell.mark for cell in table.iloc[0]), table.best_cells()) == (marks, bold)
+
+
+@pytest.mark.parametrize(("optimum", "level"), [(None, 3), (1, 2)])
+def test_convergence_draws_the_target(optimum, level):
+    study = Study([run_of("a", {1: 9, 50: 5}, optimum=optimum, target=3)])
+    ax = plot.convergence(study, ax=detached_axes())
+    assert [text.get_text() for text in ax.get_legend().get_texts()] == ["a", "target"]
+    assert list(ax.lines[-1].get_ydata()) == [level] * 2
+    assert ax.get_ylim()[0] < level
+
+
 def test_the_exported_summary_shows_gaps_where_it_has_few_digits(study, tmp_path):
     study.export(tmp_path / "t.md")
     header, _, first = (

@@ -151,9 +151,10 @@ class Study:
         """Statistics of the best values of all the runs, grouped `by` columns of `runs`.
 
         A run succeeds if it comes `within` so much of the optimum, or of the best value found if
-        the optimum is not known: by default 1e-8, or it reaches the problem's target. `ert` is the
-        expected number of evaluations to succeed, restarts included. `gaps` subtracts the optimum
-        from the values, as is the default by function or group if the optima are known.
+        the optimum is not known. By default it must reach the problem's target, or with none come
+        within 1e-8. `ert` is the expected number of evaluations to succeed, restarts included.
+        `gaps` subtracts the optimum from the values, as is the default by function or group if the
+        optima are known.
         """
         keys = chosen(by, self._frame.columns, "column")
         if gaps is None:
@@ -175,9 +176,10 @@ class Study:
     ) -> PaperTable:
         """Problems by solvers, for a paper: the mean ± standard deviation of the gap, as text.
 
-        Gaps `within` so much of the optimum count as 0, and the best mean of a row is bold. Beside
-        a `baseline`, each other solver is marked as better (+), worse (minus) or neither (=) by
-        a rank-sum test at the level `alpha`, with Holm's correction within the row.
+        Gaps `within` so much of the optimum count as 0. Beside a `baseline`, each other solver is
+        marked as better (+), worse (minus) or neither (=) by a rank-sum test at the level `alpha`,
+        with Holm's correction within the row. The least mean of a row is bold, unless that solver
+        lost a test.
         """
         if baseline is not None:
             chosen(baseline, self.solvers, "solver")

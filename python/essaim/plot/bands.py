@@ -34,13 +34,16 @@ def draw(
     floor: float | None,
     mark_all: bool,
     looks: Mapping[str, int] | None = None,
+    target: float | None = None,
 ) -> None:
     """Draw `{name: (x, [low, middle, high])}`, and a legend of the names that are not empty.
 
-    `looks` gives the place of a name's colour, if it is not that of its curve.
+    `looks` gives the place of a name's colour, if it is not that of its curve. A `target` is a
+    level line.
     """
     heights = [shown(rows, floor) for _, rows in curves.values()]
-    if spans_decades(np.hstack(heights)):
+    level = shown(np.array([] if target is None else [target]), floor)
+    if spans_decades(np.append(np.hstack(heights), level)):
         ax.set_yscale("log")
     opacity = style.BAND_OPACITY * min(1, _MOST_BANDS_AT_FULL_OPACITY / len(curves))
     lines = []
@@ -51,11 +54,14 @@ def draw(
             look["markevery"] = None
         lines += ax.plot(x, middle, label=name, **look)
         ax.fill_between(x, low, high, color=look["color"], alpha=opacity, linewidth=0)
+    for y in level:
+        lines.append(ax.axhline(y, color="0.5", linewidth=1, zorder=1.8, label="target"))
+        ax.autoscale_view()  # or a line in the margin could lie on the axis
     for axis in (ax.xaxis, ax.yaxis):
         if axis.get_scale() == "log" and isinstance(axis.get_major_locator(), LogLocator):
             _tick_plainly(axis)
     if any(curves):
-        style.add_legend(ax, lines, curves)
+        style.add_legend(ax, lines, [*curves, *["target"] * len(level)])
 
 
 def _tick_plainly(axis: Axis) -> None:

@@ -23,9 +23,10 @@ def convergence(
 ) -> Axes:
     """Draw each solver's median best value against evaluations, with a band over the quartiles.
 
-    Where the optimum is known, the gap to it is drawn, down to 1e-8. With several problems and no
-    `problem` chosen, each gap is a share of the gap at the start. The `Result` of one run is
-    drawn as the steps of its history, and so is each of a list, or of a dict from names to results.
+    Where the optimum is known, the gap to it is drawn, down to 1e-8. A problem's target is a level
+    line: runs end on crossing it, and tie. With several problems and no `problem` chosen, each gap
+    is a share of the gap at the start. The `Result` of one run is drawn as the steps of its
+    history, and so is each of a list, or of a dict from names to results.
 
     >>> import essaim
     >>> study = essaim.compare([essaim.pso, essaim.sa], essaim.functions.ackley.problem(5), seeds=5)
@@ -40,11 +41,13 @@ def convergence(
         study = study.select(problems=problem)
     quartiles = study.convergence()
     floor: float | None = study.precision()
+    target, optimum = study.records[0].target, study.records[0].optimum or 0
     if len(study.problems) > 1:
-        label = "Share of the starting gap left"
+        label, target = "Share of the starting gap left", None
     elif study.optima_known:
         label = "Gap to the optimum"
-        quartiles -= study.records[0].optimum or 0
+        quartiles -= optimum
+        target = None if target is None else target - optimum
     else:
         label, floor = "Best value", None
     ax = style.axes_or_new(ax)
@@ -57,7 +60,7 @@ def convergence(
     for solver in study.solvers:
         table = quartiles.xs(solver)
         curves[solver] = (np.asarray(table.index), np.asarray(table).T)
-    bands.draw(ax, curves, floor, mark_all=False, looks=study.looks)
+    bands.draw(ax, curves, floor, mark_all=False, looks=study.looks, target=target)
     return ax
 
 

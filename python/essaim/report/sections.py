@@ -168,14 +168,16 @@ def _tables(study: Study, table: pd.DataFrame, tests: pd.DataFrame, best: str) -
     parts: _Parts = [
         Table(
             table.rename_axis("Problem"),
-            "By function: the mean and deviation of the gap to the optimum, with the best in bold. "
-            f"The marks say whether a solver is better than {best} (+), worse, or neither (=). "
+            "By function: the mean and deviation of the gap to the optimum. The least mean is "
+            "bold, unless it lost a test. The marks say whether a solver is better than "
+            f"{best} (+), worse, or neither (=). "
             "With no known optimum it is the value, or over instances the gap to the best found.",
         ),
         Table(
             in_words(study.short_summary()),
-            "Final values by problem and solver, less any optimum shown. Success means coming "
-            "within 1e-8 of the optimum, or of the best value found, or reaching a set target.",
+            "Final values by problem and solver, less any optimum shown. Success means "
+            "reaching a set target, or with none, coming within 1e-8 of the optimum or of the best "
+            "value found.",
         ),
     ]
     if len(study.solvers) > _MOST_CURVES:  # the pairs grow as the square of the solvers
