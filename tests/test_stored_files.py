@@ -17,10 +17,27 @@ from solve.support import Recorder
 FIXTURES = Path(__file__).parent / "fixtures"
 
 
+def checkpoint_of(name, state):
+    return FIXTURES / f"checkpoints-state-{state}" / f"{name}.bin"
+
+
 @pytest.mark.parametrize("name", write.CALLS)
-def test_a_run_broken_off_in_any_solver_goes_on_in_a_later_release(name, tmp_path, monkeypatch):
+def test_a_stored_state_of_this_version_goes_on_where_it_was(name, tmp_path):
+    """It fails if a saved field changes and `STATE_VERSION` does not."""
     call, path = write.CALLS[name], tmp_path / "run"
-    stored = read_checkpoint(shutil.copy(FIXTURES / "checkpoints-state-2" / f"{name}.bin", path))
+    shutil.copy(checkpoint_of(name, checkpoint.STATE_VERSION), path)
+    resumed, unbroken = call.run(call.fun, path), call.run(call.fun, tmp_path / "fresh")
+    np.testing.assert_array_equal(resumed.history.fun, unbroken.history.fun)
+    np.testing.assert_array_equal(resumed.x, unbroken.x)
+
+
+@pytest.mark.parametrize("state", range(2, checkpoint.STATE_VERSION + 1))
+@pytest.mark.parametrize("name", write.CALLS)
+def test_a_run_broken_off_in_any_solver_goes_on_in_a_later_release(
+    name, state, tmp_path, monkeypatch
+):
+    call, path = write.CALLS[name], tmp_path / "run"
+    stored = read_checkpoint(shutil.copy(checkpoint_of(name, state), path))
     monkeypatch.setattr(checkpoint, "STATE_VERSION", stored.state_version + 1)
     fun = Recorder(call.fun)
     result = call.run(fun, path)
