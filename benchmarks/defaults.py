@@ -8,7 +8,8 @@ ESSAIM_SIMD=avx2|sse4.2|sse2 picks a lower instruction set.
 
 import time
 from argparse import Namespace
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import count, product
 
@@ -18,7 +19,7 @@ from harness import against, best_times, nanoseconds, print_table, section_parse
 import essaim
 import ioh
 import numpy as np
-from contenders import ENGINES, pygmo_problem, pygmo_run
+from contenders import ENGINES, HIGH, LOW, pygmo_problem, pygmo_run
 from essaim import functions
 from modcma import c_maes
 from suites.cases import FIRST_REPORTING_INSTANCE
@@ -27,7 +28,9 @@ from suites.task import BBOB_TARGETS
 
 LEADS = {2: 1.3, 10: 3.0, 30: 4.5}
 SEEDS = range(1, 6)
-DIM, PEER_BUDGET, BUDGET_STEP = 10, 2000, 50
+DIM, PEER_BUDGET = 10, 2000
+# Smaller budgets go to the surrogate, which is made to save evaluations and not time.
+LEAST_BUDGET, BUDGET_STEP = 350, 50
 INSTANCES = range(FIRST_REPORTING_INSTANCE, FIRST_REPORTING_INSTANCE + 6)
 
 
@@ -53,25 +56,28 @@ def rastrigin(cli: Namespace) -> None:
     print_table("The defaults on built-in Rastrigin, ns an evaluation", header, rows)
 
 
-def ipop_cma(problem: ioh.problem.BBOB, evals: int, seed: int) -> None:
+def ipop_cma(fun: Callable, evals: int, seed: int) -> None:
     settings = PEERS["ipop-cma"].settings
-    lower, upper = problem.bounds.lb, problem.bounds.ub
+    settings = settings | {"sigma0": settings["sigma0"] * (HIGH - LOW)}
     c_maes.utils.set_seed(seed)
-    start = np.random.default_rng(seed).uniform(0.8 * lower, 0.8 * upper)
-    sigma = settings["sigma0"] * (upper - lower).max()
-    c_maes.fmin(problem, start, budget=evals, lb=lower, ub=upper, **settings | {"sigma0": sigma})
+    start = np.random.default_rng(seed).uniform(0.8 * LOW, 0.8 * HIGH, DIM)
+    c_maes.fmin(fun, start, budget=evals, lb=np.full(DIM, LOW), ub=np.full(DIM, HIGH), **settings)
 
 
-def minimize(problem: ioh.problem.BBOB, evals: int, seed: int) -> None:
-    bounds = np.column_stack([problem.bounds.lb, problem.bounds.ub])
-    essaim.minimize(problem, bounds, max_evals=evals, seed=seed)
+def minimize(fun: Callable, evals: int, seed: int) -> None:
+    essaim.minimize(fun, [(LOW, HIGH)] * DIM, max_evals=evals, seed=seed)
+
+
+def problems() -> Iterator[tuple[int, ioh.problem.BBOB]]:
+    """Each with a seed."""
+    for seed, (number, instance) in enumerate(product(range(1, 25), INSTANCES), 1):
+        yield seed, ioh.get_problem(number, instance, DIM, ioh.ProblemClass.BBOB)
 
 
 def score_and_seconds(solve: Callable[..., None], budget: int) -> tuple[float, float]:
     """The mean BBOB score with `budget` evaluations a variable, and the CPU time of all runs."""
     gaps, seconds = [], 0.0
-    for seed, (number, instance) in enumerate(product(range(1, 25), INSTANCES), 1):
-        problem = ioh.get_problem(number, instance, DIM, ioh.ProblemClass.BBOB)
+    for seed, problem in problems():
         start = time.process_time()
         solve(problem, budget * DIM, seed)
         seconds += time.process_time() - start
@@ -79,19 +85,46 @@ def score_and_seconds(solve: Callable[..., None], budget: int) -> tuple[float, f
     return float((np.array(gaps)[:, None] <= BBOB_TARGETS).mean()), seconds
 
 
+def seconds_in_ioh(solve: Callable[..., None], budget: int) -> float:
+    """The CPU time to evaluate the points of those runs again, with no solver."""
+
+    def noted(problem: Callable, points: list[np.ndarray], x: np.ndarray) -> float:
+        points.append(np.array(x))
+        return problem(x)
+
+    seconds = 0.0
+    for seed, problem in problems():
+        points = []
+        solve(partial(noted, problem, points), budget * DIM, seed)
+        start = time.process_time()
+        deque(map(problem, points), maxlen=0)
+        seconds += time.process_time() - start
+    return seconds
+
+
 def ipop(_: Namespace) -> None:
     goal, peer = score_and_seconds(ipop_cma, PEER_BUDGET)
-    # Smaller budgets go to the surrogate, which is made to save evaluations and not time.
-    for budget in count(300 + BUDGET_STEP, BUDGET_STEP):
+    for budget in count(LEAST_BUDGET, BUDGET_STEP):
         score, mine = score_and_seconds(minimize, budget)
         if score >= goal:
             break
+    floors = seconds_in_ioh(ipop_cma, PEER_BUDGET), seconds_in_ioh(minimize, budget)
     rows = [
-        ["IPOP-CMA-ES", f"{PEER_BUDGET:,} d", f"{goal:.3f}", f"{peer:.2f}"],
-        ["minimize", f"{budget:,} d", f"{score:.3f}", f"{mine:.2f}", *against(peer / mine, 20)],
+        ["IPOP-CMA-ES", f"{PEER_BUDGET:,} d", f"{goal:.3f}", f"{peer:.2f}", f"{floors[0]:.2f}"],
+        ["minimize", f"{budget:,} d", f"{score:.3f}", f"{mine:.2f}", f"{floors[1]:.2f}"],
     ]
-    header = ["solver", "evaluations", "score", "CPU seconds", "ratio", "target", "verdict"]
-    print_table(f"Reaching modcma's BBOB score at d = {DIM}, `ioh` included", header, rows)
+    rows[1] += against(peer / mine, 20)
+    header = [
+        "solver",
+        "evaluations",
+        "score",
+        "CPU seconds",
+        "in ioh",
+        "ratio",
+        "target",
+        "verdict",
+    ]
+    print_table(f"Reaching modcma's BBOB score at d = {DIM}", header, rows)
 
 
 SECTIONS = {"rastrigin": rastrigin, "ipop": ipop}
