@@ -71,15 +71,11 @@ impl Function {
         scratch: &mut Scratch,
     ) {
         const CHUNK: usize = 16;
-        let room = || (Matrix::empty(self.dim), Matrix::zeros(1, self.dim));
+        let room = || (Matrix::empty(self.dim), Matrix::empty(self.dim));
         let (moved, offsets) = scratch.0.get_or_insert_with(room);
         let (lower, upper) = self.definition.bounds;
         for (first, values) in (0..).step_by(CHUNK).zip(values.chunks_mut(CHUNK)) {
-            placement.to_textbook(
-                points.slice(first..first + values.len()),
-                &mut offsets[0],
-                moved,
-            );
+            placement.to_textbook(points.slice(first..first + values.len()), offsets, moved);
             let mut penalties = [0.0; CHUNK];
             if self.definition.confined {
                 for (index, penalty) in penalties[..values.len()].iter_mut().enumerate() {

@@ -3,7 +3,9 @@
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::Definition;
-use crate::numeric::matrix::{Matrix, Rows, add_multiple, dot, norm, scale};
+use crate::numeric::matrix::{
+    Matrix, Rows, add_multiple, combinations, dot, norm, scale, zero_row,
+};
 use crate::numeric::random::Random;
 use crate::numeric::simd::{Lanes, for_lanes, sum_lanes, vectorised};
 
@@ -32,18 +34,31 @@ impl Placement {
         Self { solution, textbook_solution: definition.solution, shuffle, blocks }
     }
 
-    pub fn to_textbook(&self, points: Rows<'_>, offsets: &mut [f64], out: &mut Matrix) {
+    pub fn to_textbook(&self, points: Rows<'_>, offsets: &mut Matrix, out: &mut Matrix) {
+        offsets.resize(points.len());
         out.resize(points.len());
-        vectorised!(simd => for index in 0..points.len() {
-            let (x, z) = (points.row(index), &mut out[index]);
+        let stride = out.stride();
+        for (x, offsets) in points.iter().zip(offsets.used_mut().chunks_exact_mut(stride)) {
             for (offset, &j) in offsets.iter_mut().zip(&self.shuffle) {
                 *offset = x[j] - self.solution[j];
             }
-            for (first, block) in (0..).step_by(BLOCK).zip(&self.blocks) {
-                block.combine_with(simd, &offsets[first..], &mut z[first..]);
+        }
+        vectorised!(simd => for (first, block) in (0..).step_by(BLOCK).zip(&self.blocks) {
+            let (rows, len) = (block.rows().flat(), block.stride());
+            let of = |point: usize| &offsets[point][first..first + block.len()];
+            // Four points at a time share each load of the matrix.
+            let grouped = points.len() / 4 * 4;
+            for k in (0..grouped).step_by(4) {
+                let [a, b, c, d] = [of(k), of(k + 1), of(k + 2), of(k + 3)];
+                for_lanes!(simd, len, |at| for (point, z) in (k..).zip(combinations!(at, rows, len, [a, b, c, d])) {
+                    at.store(&mut out[point][first..], z);
+                });
             }
-            for_lanes!(simd, z.len(), |at| at.store(z, at.load(z) + self.textbook_solution));
+            for point in grouped..points.len() {
+                block.combine_with(simd, of(point), &mut out[point][first..]);
+            }
         });
+        out.used_mut().iter_mut().for_each(|z| *z += self.textbook_solution);
     }
 }
 
@@ -61,7 +76,7 @@ pub fn confine(z: &mut [f64], lower: f64, upper: f64) -> f64 {
 
 /// A uniformly random orthogonal matrix: normal rows, made orthonormal.
 fn rotation(dim: usize, random: &mut Random) -> Matrix {
-    let (mut matrix, mut row) = (Matrix::empty(dim), crate::numeric::matrix::zero_row(dim));
+    let (mut matrix, mut row) = (Matrix::empty(dim), zero_row(dim));
     for done in 0..dim {
         random.normals(dim, &mut row);
         for earlier in 0..done {
