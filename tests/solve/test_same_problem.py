@@ -162,6 +162,20 @@ def test_a_noisy_objective_resumes_with_no_option(solve, kind, calls):
     assert solve(noisy).nfev == 600
 
 
+@pytest.mark.parametrize("scatter", [0, 0.1])
+@pytest.mark.parametrize("seed", range(10))
+def test_random_penalties_hide_no_edit(solve, seed, scatter):
+    random = np.random.default_rng(seed)
+
+    def noisy(x):
+        return NOISES["penalties"](sphere(x) + scatter * random.normal(), random)
+
+    solve(noisy, seed=seed)
+    with pytest.raises(ValueError, match="changed"):
+        solve(lambda x: noisy(x) + 1000, seed=seed)
+    assert solve(noisy, seed=seed).nfev == 600
+
+
 def test_a_finished_run_of_the_first_release_matches_the_same_call(solve, tmp_path):
     stored = read_checkpoint(shutil.copy(FIXTURES / "checkpoint-finished.bin", tmp_path / "run"))
     options = {"fun": lambda x, shift: bumpy(x - shift), "seed": 3, "max_evals": 300}

@@ -59,7 +59,7 @@ def find_change(
     tolerance = _rounding(then)
     noisy = np.zeros(then.shape[1], bool)
     if noise > 0:
-        tolerance[:, 0] += _DEVIATIONS * noise
+        tolerance[:, 0] += _DEVIATIONS * _usual_noise(noise, then[:, 0])
         noisy[0] = True
     ranges_off = np.zeros_like(then)
     suspects = list(range(len(then)))
@@ -89,6 +89,12 @@ def _with_another(suspects: list[int], then: Floats) -> list[int]:
     return [index for index in range(len(then)) if index not in suspects][:1] + suspects
 
 
+def _usual_noise(noise: float, values: Floats) -> float:
+    """One random penalty can make a deviation huge. Noise also sets the stored values apart."""
+    gaps = np.sort(np.diff(np.unique(values[np.isfinite(values)])))
+    return min(noise, _RANGES * gaps[(len(gaps) - 1) // 2]) if len(gaps) > 1 else noise
+
+
 def _rounding(then: Floats) -> Floats:
     """How far rounding may move each value. Near 0, that goes by the size of the other values."""
     sizes = np.abs(np.where(np.isfinite(then), then, 0))
@@ -111,7 +117,11 @@ def _ranges_off(then: Floats, draws: Floats, tolerance: Floats) -> Floats:
     """How far each stored value is from the draws, in units of their range and the tolerance."""
     low, high = _finite_range(draws)
     with np.errstate(all="ignore"):
-        off = np.maximum(low - then, then - high) / (high - low + tolerance / _RANGES)
+        beyond = np.maximum(low - then, then - high)
+        # A draw that is very much further away than the nearest is a random penalty, not scatter.
+        is_wild = (beyond > 0) & (np.abs(draws - then) > _JUMP_RANGES * (beyond + tolerance))
+        low, high = _finite_range(np.where(is_wild, np.nan, draws))
+        off = beyond / (high - low + tolerance / _RANGES)
     seen = ((draws == then) | (np.isnan(draws) & np.isnan(then))).any(axis=0)
     return np.where(seen, 0.0, np.where(np.isnan(off), np.inf, off))
 
