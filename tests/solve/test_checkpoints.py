@@ -237,10 +237,13 @@ def test_the_stored_checkpoint_of_format_1_opens(engines, path, monkeypatch):
 @pytest.mark.skipif(not hasattr(signal, "SIGKILL"), reason="needs SIGKILL")
 def test_a_run_killed_again_and_again_while_it_saves_ends_on_the_same_bits(path):
     source = f"""
-        import essaim, essaim.solve.checkpoint as checkpoint
+        import itertools, time, essaim, essaim.solve.checkpoint as checkpoint
         checkpoint._LEAST_INTERVAL_SECONDS, checkpoint._SHARE_OF_TIME = 0, 1
+        calls = itertools.count()
         def report(result):
             print(flush=True)
+            if next(calls) == 350:  # However late the kill comes, work is left for the next.
+                time.sleep(60)
         essaim.pso(essaim.functions.rastrigin, [(-5, 5)] * 20, max_iter=2000, seed=1,
                    callback=report, checkpoint={str(path)!r})
     """
