@@ -162,6 +162,15 @@ def test_a_noisy_objective_resumes_with_no_option(solve, kind, calls):
     assert solve(noisy).nfev == 600
 
 
+@pytest.mark.parametrize("factor", [10, -1])
+@pytest.mark.parametrize("seed", range(3))
+def test_noise_hides_no_edit_that_shows_only_far_from_the_optimum(solve, seed, factor):
+    random, options = np.random.default_rng(seed), {"seed": seed, "max_evals": 3000}
+    solve(lambda x: sphere(x) + 0.3 * random.normal(), **options)
+    with pytest.raises(ValueError, match="changed"):
+        solve(lambda x: factor * sphere(x) + 0.3 * random.normal(), **options)
+
+
 @pytest.mark.parametrize("scatter", [0, 0.1])
 @pytest.mark.parametrize("seed", range(10))
 def test_random_penalties_hide_no_edit(solve, seed, scatter):

@@ -166,7 +166,7 @@ class Checkpoint:
             sample = sample[[digest(row[:dim]) not in suspects for row in sample]]
         earlier = self._witnesses.reshape(-1, len(best))
         maximize = self._settings.get("maximize", False)
-        return pick_witnesses(best, earlier, sample, search.senses, maximize)
+        return pick_witnesses(best, earlier, sample, search.senses, maximize, search.noise > 0)
 
     def _load(self, start: Callable[[], Search]) -> Search:
         plan = self._plan

@@ -20,16 +20,25 @@ _CLEAR_VIOLATION = 1e-6
 
 
 def pick_witnesses(
-    best: Floats, earlier: Floats, sample: Floats, senses: Sequence[str], maximize: bool
+    best: Floats,
+    earlier: Floats,
+    sample: Floats,
+    senses: Sequence[str],
+    maximize: bool,
+    is_noisy: bool,
 ) -> Floats:
     """Up to four rows `[x..., f, c...]`, from a `sample` and from those picked `earlier`."""
     table = np.concatenate([earlier, sample])
     dim = len(best) - 1 - len(senses)
     with np.errstate(all="ignore"):
         picker = _Picker(best, table, dim, len(earlier))
-        kinds = [picker.failed(), picker.infeasible(senses), picker.steep(maximize), picker.far()]
-        kinds.append(picker.middling())
-        in_turn = (row for row in chain.from_iterable(zip_longest(*kinds)) if row is not None)
+        steep, middling = picker.steep(maximize), picker.middling()
+        # Noise hides an edit near the best point, and it takes three points to outweigh noise.
+        others = [islice(steep, 1), picker.far()] if is_noisy else [steep, picker.far(), middling]
+        kinds = [picker.failed(), picker.infeasible(senses), *others]
+        in_turn = chain(
+            (row for rows in zip_longest(*kinds) for row in rows if row is not None), middling
+        )
         return table[list(islice(_distinct(in_turn, table[:, :dim]), MAX_POINTS - 1))]
 
 
