@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy.optimize import LinearConstraint, NonlinearConstraint
+from scipy.optimize import LinearConstraint, NonlinearConstraint, milp
 from solve.support import Recorder
 
 SOLVERS = [essaim.minimize, essaim.pso, essaim.abc, essaim.sa]
@@ -378,6 +378,16 @@ class TestConstraints:
         for seed in range(200):
             result = essaim.pso(lambda x: x @ x, [(0, 10)] * 4, seed=seed, **options)
             assert result.x == pytest.approx(np.linalg.pinv(matrix) @ totals, abs=1e-4), seed
+
+    @pytest.mark.parametrize("guess", [0, 1])
+    def test_a_transport_problem_from_a_guess_that_is_far_too_small(self, guess):
+        random = np.random.default_rng(0)
+        costs, demands = random.uniform(1, 20, 60), random.uniform(60, 200, 10)
+        sent, received = np.kron(np.eye(6), np.ones(10)), np.kron(np.ones(6), np.eye(10))
+        limits = [LinearConstraint(sent, ub=250), LinearConstraint(received, demands, demands)]
+        options = {"x0": np.full(60, guess), "constraints": limits, "max_evals": 6_000, "seed": 0}
+        result = essaim.minimize(lambda x: costs @ x, [(0, None)] * 60, **options)
+        assert result.fun == pytest.approx(milp(costs, constraints=limits).fun, rel=1e-5)
 
     def test_an_equality_of_timestamps(self, solve_any):
         """No two floats of this size differ by 0.3, within 1e-8."""

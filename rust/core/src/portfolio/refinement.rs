@@ -14,6 +14,9 @@ use crate::solvers::{AnySolver, Task};
 
 /// A descent starts again if the magnitude of a loose variable has changed by this factor.
 const RESCALE: f64 = 100.0;
+/// With constraints it does so sooner, and in mid-descent: at too small a scale the walls are sharp
+/// corners in every constraint, along which SQP crawls.
+const CONSTRAINED_RESCALE: f64 = 4.0;
 /// How often that may happen, and how often it may go round to an opposite wall.
 const MAX_RESCALES: u32 = 4;
 const MAX_CROSSINGS: u32 = 16;
@@ -34,6 +37,7 @@ enum Step {
     Stepping,
     Crossing,
     Sliding,
+    Outgrown,
 }
 
 /// Its points are the user's, since each solver may have other coordinates.
@@ -170,6 +174,29 @@ impl Refinement {
         }
     }
 
+    /// Has a constrained descent start again if it has outgrown its scale. Returns whether it is to.
+    pub fn outgrow(&mut self, task: &Task, situation: &Situation<'_>) -> bool {
+        let may_rescale = situation.outputs.is_constrained()
+            && !self.units.is_empty()
+            && self.rescales < MAX_RESCALES;
+        let Some(best) = may_rescale.then(|| task.best(situation.space)).flatten() else {
+            return false;
+        };
+        let widths = situation.scales(Some(&best.point)).widths;
+        let mut pairs = widths.iter().zip(&self.units).filter_map(|(new, old)| new.zip(*old));
+        let has_outgrown = pairs.any(|(new, old)| new > CONSTRAINED_RESCALE * old);
+        if has_outgrown {
+            self.start_again(widths);
+            self.step = Some(Step::Outgrown);
+        }
+        has_outgrown
+    }
+
+    fn start_again(&mut self, units: Vec<Option<f64>>) {
+        (self.units, self.rescales) = (units, self.rescales + 1);
+        (self.is_settled, self.is_relaxed) = (false, false);
+    }
+
     /// The next task, or `None` when the refinement is over.
     pub fn next(&mut self, situation: &mut Situation<'_>) -> Option<Task> {
         let (space, outputs) = (situation.space, situation.outputs);
@@ -259,12 +286,10 @@ impl Refinement {
             *unit = unit.filter(|_| variable.is_unbounded).map(|unit| unit.max(1.0));
         });
         if region.differs(&self.units, RESCALE) && !self.has_tried_box {
-            self.units = region.widths;
+            self.start_again(region.widths);
         } else if of_box != self.units {
-            (self.units, self.has_tried_box) = (of_box, true);
-        } else {
-            return;
+            self.has_tried_box = true;
+            self.start_again(of_box);
         }
-        (self.is_settled, self.is_relaxed, self.rescales) = (false, false, self.rescales + 1);
     }
 }

@@ -144,6 +144,10 @@ impl Restarts {
             return (self.wants_averaging(situation) && !self.has_strayed(&task, situation))
                 .then_some(task);
         };
+        let refinement = self.start.as_mut().and_then(|start| start.refinement.as_mut());
+        if refinement.is_some_and(|refinement| refinement.outgrow(&task, situation)) {
+            return self.follow(Some(task), situation);
+        }
         let (nfev, dim) = (situation.budget.nfev, task.domain.dim as f64);
         let (used, (latest, total)) = (nfev - self.stretch_began, descent.gains());
         let is_polishing = latest < self.schedule.resolution(total);
