@@ -19,6 +19,10 @@ ENGINES = ("pso", "abc", "sa")
 LOW, HIGH = -5.0, 5.0
 
 
+def timed_budget(dim: int) -> int:
+    return 50_000 if dim < 500 else 5_000
+
+
 def ours(engine: str, fun: Any, bounds: Any, evals: int, **options: Any) -> Run:
     solve = getattr(essaim, engine)
     return lambda: solve(fun, bounds, max_evals=evals, seed=1, **options).nfev
@@ -146,8 +150,8 @@ def ask_and_tell_peers(
     return {"cmaes": with_cmaes, "pycma": with_pycma}
 
 
-def repeated(call: Callable[[], object], times: int, work: int = 1) -> Run:
-    """A run of `times` calls that each do `work` units, for what is too quick to time once."""
+def repeated(call: Callable[[], object], times: int = 1, work: int = 1) -> Run:
+    """A run of `times` calls that each do `work` units, several if one is too quick to time."""
 
     def run() -> int:
         for _ in range(times):

@@ -19,7 +19,7 @@ from harness import against, best_times, nanoseconds, print_table, section_parse
 import essaim
 import ioh
 import numpy as np
-from contenders import ENGINES, HIGH, LOW, pygmo_problem, pygmo_run
+from contenders import ENGINES, HIGH, LOW, pygmo_problem, pygmo_run, timed_budget
 from essaim import functions
 from modcma import c_maes
 from suites.cases import FIRST_REPORTING_INSTANCE
@@ -44,7 +44,7 @@ def rastrigin(cli: Namespace) -> None:
     rows = []
     for engine, dim in product(cli.engines, cli.dims):
         problem, bounds = pygmo_problem("rastrigin", dim)
-        evals = 50_000 if dim < 500 else 5_000
+        evals = timed_budget(dim)
         runs = {
             "ours": partial(seeded_runs, engine, bounds, evals),
             "pygmo": pygmo_run("pso", problem, evals, 50),

@@ -35,6 +35,7 @@ from contenders import (
     python_peers,
     repeated,
     sezgi_run,
+    timed_budget,
 )
 from essaim import _core, functions
 from scipy.optimize import LinearConstraint
@@ -52,10 +53,6 @@ def race(mine: Run, peers: dict[str, Run], target: float, cli: Namespace) -> tup
     return ratio, cells + against(ratio, target)
 
 
-def budget(dim: int) -> int:
-    return 50_000 if dim < 500 else 5_000
-
-
 def against_pygmo(
     cli: Namespace, dims: list[int], population: int, immediate: bool = False
 ) -> None:
@@ -67,8 +64,8 @@ def against_pygmo(
         if immediate:
             options |= {"population": 1} if engine == "sa" else {"updating": "immediate"}
         problem, bounds = pygmo_problem(name, dim)
-        mine = ours(engine, getattr(functions, name), bounds, budget(dim), **options)
-        peer = pygmo_run(engine, problem, budget(dim), population)
+        mine = ours(engine, getattr(functions, name), bounds, timed_budget(dim), **options)
+        peer = pygmo_run(engine, problem, timed_budget(dim), population)
         ratio, cells = race(mine, {"pygmo": peer}, each, cli)
         ratios.append(ratio)
         rows.append([engine, name, dim, *cells])

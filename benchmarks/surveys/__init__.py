@@ -1,6 +1,5 @@
 """The sections of `survey.py`. Each yields rows: a run, and the peer or floor to set beside it."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 from harness import Run
@@ -19,8 +18,3 @@ class Row:
     reference: Run
     is_peer: bool = False
     tenfold: int | None = None
-
-
-def counted(call: Callable[[], object], work: int = 1) -> Run:
-    """A run of one call that does `work` units."""
-    return lambda: (call(), work)[1]

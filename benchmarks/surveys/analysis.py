@@ -11,10 +11,11 @@ from pathlib import Path
 import essaim
 import numpy as np
 import pandas as pd
+from contenders import repeated
 from essaim import Study, plot, profiles
 from matplotlib.figure import Figure
 
-from surveys import Row, counted
+from surveys import Row
 
 SOLVERS, SEEDS = 7, 11
 
@@ -46,14 +47,15 @@ def tables(_: Namespace) -> Iterator[Row]:
         for kind, (make, dialect) in kinds.items():
             for size in (40, 4000, 40_000):
                 make(size).to_csv(path, index=False, **dialect)
-                mine = counted(partial(profiles.read_table, path), size)
-                floor = counted(partial(pd.read_csv, path, **dialect | {"quoting": 0}), size)
+                mine = repeated(partial(profiles.read_table, path), work=size)
+                floor = repeated(partial(pd.read_csv, path, **dialect | {"quoting": 0}), work=size)
                 tenfold = 10 if size > 4000 else None
                 yield Row(kind, f"size {size:,}", mine, "pandas", floor, tenfold=tenfold)
         path = path.with_suffix(".xlsx")
         for size in (300, 3000):
             wide(size).to_excel(path, index=False)
-            runs = [counted(partial(it, path), size) for it in (profiles.read_table, pd.read_excel)]
+            readers = profiles.read_table, pd.read_excel
+            runs = [repeated(partial(read, path), work=size) for read in readers]
             tenfold = 10 if size > 300 else None
             yield Row("xlsx", f"size {size:,}", runs[0], "pandas", runs[1], tenfold=tenfold)
 
@@ -66,8 +68,8 @@ def logs(_: Namespace) -> Iterator[Row]:
             data.write_text(trace * runs)
             entries = ", ".join(f"{1 + run // SEEDS}:60|0.1" for run in range(runs))
             Path(folder, "f.info").write_text(f"funcId = 1, DIM = 2, algId = 'a'\nf.dat, {entries}")
-            mine = counted(partial(essaim.read_logs, folder), runs)
-            floor = counted(partial(np.loadtxt, data, comments="%"), runs)
+            mine = repeated(partial(essaim.read_logs, folder), work=runs)
+            floor = repeated(partial(np.loadtxt, data, comments="%"), work=runs)
             tenfold = 10 if runs > 450 else None
             yield Row("COCO", f"{runs:,} runs", mine, "loadtxt", floor, tenfold=tenfold)
 
@@ -106,7 +108,7 @@ def studies(_: Namespace) -> Iterator[Row]:
 def command(_: Namespace) -> Iterator[Row]:
     def python(*arguments: object) -> Callable[[], int]:
         line = [sys.executable, *map(str, arguments)]
-        return counted(partial(subprocess.run, line, check=True, capture_output=True))
+        return repeated(partial(subprocess.run, line, check=True, capture_output=True))
 
     with tempfile.TemporaryDirectory() as folder:
         table, picture = Path(folder, "results.csv"), Path(folder, "profile.png")

@@ -10,7 +10,7 @@ import numpy as np
 from contenders import repeated
 from scipy import optimize
 
-from surveys import Row, counted
+from surveys import Row
 
 GUESS, BOX = [2.0, 1.4, 0.3], [(0, 10), (0, 5), (-2, 2)]
 NOISE = 0.05
@@ -60,9 +60,9 @@ def correlated(_: Namespace) -> Iterator[Row]:
         t = np.linspace(-8, 8, count)
         sigma = NOISE**2 * np.exp(-abs(t - t[:, np.newaxis]))
         y = np.random.default_rng(1).multivariate_normal(peak(t, 2.4, 1.1, 0.5), sigma)
-        mine = counted(partial(fit, xdata=t, ydata=y, sigma=sigma))
+        mine = repeated(partial(fit, xdata=t, ydata=y, sigma=sigma))
         peer = partial(curve_fit, xdata=t, ydata=y, sigma=sigma)
-        yield Row("a matrix as sigma", f"{count:,} points", mine, "curve_fit", counted(peer), True)
+        yield Row("a matrix as sigma", f"{count:,} points", mine, "curve_fit", repeated(peer), True)
 
 
 def residuals(_: Namespace) -> Iterator[Row]:
@@ -78,8 +78,8 @@ def residuals(_: Namespace) -> Iterator[Row]:
         matrix = random.normal(size=(900, dim)) / dim**0.5
         args = matrix, misfit(np.full(dim, 0.5), matrix, random.normal(0, 0.01, len(matrix)))
         start = np.full(dim, 0.1)
-        peer = counted(partial(optimize.least_squares, misfit, start, bounds=(-3, 3), args=args))
-        run = counted(partial(mine, start, args))
+        peer = repeated(partial(optimize.least_squares, misfit, start, bounds=(-3, 3), args=args))
+        run = repeated(partial(mine, start, args))
         yield Row("least_squares", f"d = {dim}", run, "SciPy", peer, is_peer=True)
 
 
