@@ -33,6 +33,12 @@ pub struct Opening {
     pub drawn_in: Option<Coordinates>,
 }
 
+impl Opening {
+    pub fn is_given(&self) -> bool {
+        self.drawn_in.is_none()
+    }
+}
+
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Archive {
     pub best: Best,

@@ -83,7 +83,7 @@ impl Frugal {
 
     /// Its share of the user's start points, best first.
     fn given<'a>(&self, situation: &'a Situation<'_>) -> impl Iterator<Item = &'a Candidate> {
-        let given = situation.archive.opening.iter().filter(|it| it.drawn_in.is_none());
+        let given = situation.archive.opening.iter().filter(|it| it.is_given());
         given.map(|it| &it.candidate).skip(self.lane).step_by(1 + self.other_lanes)
     }
 
@@ -219,9 +219,8 @@ impl Frugal {
         let mut run = Surrogate::new(&domain, outputs, &centre, self.cost_to_beat);
         // A sample of a far wider box tells nothing at this scale.
         let window = situation.scales(start.map(|it| &it.point[..])).window(space, 1.0);
-        let is_near = |it: &&Opening| {
-            it.drawn_in.is_none() || window.check_start(&it.candidate.point).is_ok()
-        };
+        let is_near =
+            |it: &&Opening| it.is_given() || window.check_start(&it.candidate.point).is_ok();
         let opening = situation.archive.opening.iter().filter(is_near).map(|it| &it.candidate);
         let known: Vec<_> = if is_first { opening.collect() } else { Vec::from_iter(start) };
         for known in known.into_iter().map(encoded) {

@@ -57,7 +57,7 @@ pub fn lanes(policy: &Policy, situation: &Situation<'_>) -> Vec<(usize, Policy)>
         (situation.width, situation.space.free_dim(), situation.left_per_variable());
     if let Policy::Frugal(frugal) = policy {
         let is_ample = width <= MOST_FOR_HALVES && left >= AMPLE;
-        let given = situation.archive.opening.iter().filter(|it| it.drawn_in.is_none()).count();
+        let given = situation.archive.opening.iter().filter(|it| it.is_given()).count();
         let own =
             if given <= FEW_GIVEN && left >= AMPLE { given.min(width / LEAST_LANE) } else { 1 };
         let count = own.max(if is_ample { 2 } else { 1 });

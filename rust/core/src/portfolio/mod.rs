@@ -242,7 +242,7 @@ fn order(next: Result<Task, Stop>, situation: &Situation<'_>) -> Order {
 fn leads(situation: &Situation<'_>, count: usize) -> impl Iterator<Item = Opening> {
     let is_useful = |it: &&Opening| situation.outputs.score(&it.candidate.values) < Score::WORST;
     let opening = situation.archive.opening.iter().filter(is_useful);
-    let (given, drawn): (Vec<_>, Vec<_>) = opening.partition(|it| it.drawn_in.is_none());
+    let (given, drawn): (Vec<_>, Vec<_>) = opening.partition(|it| it.is_given());
     let more = count.saturating_sub(given.len());
     given.into_iter().chain(drawn.into_iter().take(more)).cloned()
 }

@@ -125,6 +125,6 @@ pub fn note(
     archive.opening.extend(opening);
     let score = |opening: &Opening| outputs.score(&opening.candidate.values);
     archive.opening.sort_by(|a, b| score(a).partial_cmp(&score(b)).expect("no score is NaN"));
-    let guess = archive.opening.iter().find(|opening| opening.drawn_in.is_none());
+    let guess = archive.opening.iter().find(|opening| opening.is_given());
     archive.guess = guess.map(|guess| guess.candidate.point.clone());
 }

@@ -74,9 +74,7 @@ impl Policy {
     pub fn begin_at(&mut self, points: Vec<Opening>) {
         match self {
             Self::Restarts(policy) => policy.begin_at(points.into_iter()),
-            Self::Ipop(policy) => {
-                policy.begin_at(points.into_iter().filter(|it| it.drawn_in.is_none()))
-            }
+            Self::Ipop(policy) => policy.begin_at(points.into_iter().filter(Opening::is_given)),
             Self::Fitting(policy) => policy.begin_at(points),
             Self::Frugal(_) => {}
         }

@@ -179,9 +179,10 @@ impl Refinement {
         let may_rescale = situation.outputs.is_constrained()
             && !self.units.is_empty()
             && self.rescales < MAX_RESCALES;
-        let Some(best) = may_rescale.then(|| task.best(situation.space)).flatten() else {
+        if !may_rescale {
             return false;
-        };
+        }
+        let Some(best) = task.best(situation.space) else { return false };
         let widths = situation.scales(Some(&best.point)).widths;
         let mut pairs = widths.iter().zip(&self.units).filter_map(|(new, old)| new.zip(*old));
         let has_outgrown = pairs.any(|(new, old)| new > CONSTRAINED_RESCALE * old);

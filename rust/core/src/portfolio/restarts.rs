@@ -181,7 +181,7 @@ impl Restarts {
 
     /// Whether one of the user's start points is next. It matters more than anyone's last digits.
     fn has_given_to_follow(&self, situation: &Situation<'_>) -> bool {
-        self.queue.last().is_some_and(|opening| opening.drawn_in.is_none())
+        self.queue.last().is_some_and(Opening::is_given)
             && situation.options.restarts()
             && self.schedule.starts() < GIVEN_FOLLOWED
     }
@@ -219,7 +219,7 @@ impl Restarts {
             // A point drawn in logarithms may win only by being small. An ordinary function takes
             // several times as long to descend in them, and they have their turn next.
             opening.drawn_in = opening.drawn_in.map(|it| it.plainest(situation.space));
-            let is_followed = self.schedule.starts() < GIVEN_FOLLOWED && opening.drawn_in.is_none();
+            let is_followed = self.schedule.starts() < GIVEN_FOLLOWED && opening.is_given();
             let cost_to_beat = if is_followed { f64::INFINITY } else { situation.cost_to_beat() };
             self.start = Some(Start::at(opening, cost_to_beat, situation));
             return Ok(self.follow(None, situation));

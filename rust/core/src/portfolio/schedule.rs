@@ -133,6 +133,10 @@ impl Schedule {
         self.ended.iter().sum()
     }
 
+    fn all_ties(&self) -> u32 {
+        self.ties.iter().sum()
+    }
+
     pub fn has_planned(&self) -> bool {
         self.planned != [0; 3]
     }
@@ -153,14 +157,14 @@ impl Schedule {
 
     /// Whether no start has reached another minimum, and few have given up on the way.
     fn is_unanimous(&self, situation: &Situation<'_>) -> bool {
-        let ties: u32 = self.ties.iter().sum();
+        let ties = self.all_ties();
         situation.archive.minima.list.len() <= 1 && self.starts() - ties <= 1 + ties / 2
     }
 
     /// Whether more starts are unlikely to find anything better.
     pub fn agrees(&self, situation: &Situation<'_>) -> bool {
         let Situation { budget, archive, space, .. } = situation;
-        let ties: u32 = self.ties.iter().sum();
+        let ties = self.all_ties();
         let is_long = budget.nfev as f64 >= UNANIMOUS.1 * space.free_dim() as f64;
         let is_enough = (self.is_unanimous(situation) && ties >= UNANIMOUS.0 && is_long)
             || (ties >= MAJORITY.0 && ties - self.ties[Kind::Short as usize] >= MAJORITY.1);
@@ -176,7 +180,7 @@ impl Schedule {
         let ([short, long, handed_over], spent) = (self.ended, self.spent.map(|it| it as f64));
         let ratio = SHORT_PER_LONG
             [if self.short_leads { 0 } else { 1 + usize::from(situation.space.has_integers()) }];
-        let ties = f64::from(self.ties.iter().sum::<u32>());
+        let ties = f64::from(self.all_ties());
         let has_turn = spent[0] <= ratio * (SATURATED / ties).min(1.0) * (spent[1] + spent[2])
             || is_early_with_constraints(situation)
             || (short < LEAST_FOR_LOGARITHMS && tries_logarithms(situation))

@@ -83,9 +83,10 @@ impl Start {
             resolution: 0.0,
             allotment: situation.rest(),
         };
+        let is_given = opening.is_given();
         let mut refinement =
             Refinement::new(opening.candidate, coordinates, cost_to_beat, situation);
-        if opening.drawn_in.is_none() {
+        if is_given {
             refinement = refinement.cautious();
         }
         Self { refinement: Some(refinement), is_refining: true, ..Self::new(plan, situation) }

@@ -33,13 +33,13 @@ impl QuasiNewton {
             return;
         }
         // The change of each gradient, and then that of the Lagrangian's in the first row.
+        let is_bound = self.is_bound();
         let (gradients, changes) = (&mut self.differences.gradients, self.old_gradients.used_mut());
         changes.iter_mut().zip(gradients.flat()).for_each(|(old, new)| *old = new - *old);
         let (y, of_constraints) = changes.split_at_mut(gradients.stride());
         for (change, &multiplier) in rows(of_constraints, y.len()).zip(&self.multipliers) {
             add_multiple(y, multiplier, change);
         }
-        let is_bound = self.multipliers.iter().any(|&multiplier| multiplier != 0.0);
         if is_bound && norm(&self.step) > norm(&self.z) {
             damp(&self.step, y);
         }

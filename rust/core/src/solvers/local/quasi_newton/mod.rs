@@ -223,9 +223,9 @@ impl QuasiNewton {
             Some((quadratic::solve(&gradients, &c, &self.equalities)?, share))
         })?;
         quadratic::update_prices(&mut self.prices, &multipliers);
-        let binds = share == 1.0 && multipliers.iter().any(|&multiplier| multiplier != 0.0);
         self.step.clone_from(&z);
         (self.z, self.multipliers) = (z, multipliers);
+        let binds = share == 1.0 && self.is_bound();
         if self.is_cautious && self.differences.count == 0 && !binds {
             scale(&mut self.step, CAUTIOUS_STEP);
             scale(&mut self.z, CAUTIOUS_STEP);
@@ -237,8 +237,13 @@ impl QuasiNewton {
         norm(&self.line).is_normal().then_some(next)
     }
 
+    /// Whether a constraint holds the planned step back.
+    fn is_bound(&self) -> bool {
+        self.multipliers.iter().any(|&multiplier| multiplier != 0.0)
+    }
+
     fn line_search(&self) -> Phase {
-        let is_free = self.multipliers.iter().all(|&multiplier| multiplier == 0.0);
+        let is_free = !self.is_bound();
         let search = LineSearch::new(self.merit(&self.values), self.is_cautious, is_free);
         let trusts_model = is_free
             && (self.differences.width == 1 || !self.metric.is_dense())
